@@ -1,0 +1,1 @@
+//! The provider under real CLIs against real services.
