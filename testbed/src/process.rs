@@ -1,0 +1,118 @@
+//! Child processes and scratch directories that do not outlive this process, however it ends.
+//!
+//! Each has a watcher: a shell that blocks on a pipe from this process and cleans up once the pipe closes.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use anyhow::{Context, Result, ensure};
+pub use nix::sys::signal::Signal;
+use nix::unistd::Pid;
+
+/// A child in a process group of its own. Dropping it kills the child and whatever the child started.
+pub struct Process {
+    program: String,
+    child: Child,
+    group: Watcher,
+}
+
+impl Process {
+    pub fn spawn(command: &mut Command) -> Result<Self> {
+        let program = command.get_program().display().to_string();
+        let group = Watcher::spawn("kill -s KILL 0", OsStr::new(""))?;
+        let child = command.stdin(Stdio::null()).process_group(pid(&group.0).as_raw()).spawn();
+        Ok(Self { child: child.with_context(|| format!("cannot start {program}"))?, program, group })
+    }
+
+    /// Spawns with both output streams appended to `log`.
+    pub fn spawn_logged(command: &mut Command, log: &Path) -> Result<Self> {
+        let log = File::options().create(true).append(true).open(log)?;
+        Self::spawn(command.stdout(log.try_clone()?).stderr(log))
+    }
+
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Signals the child alone, unless it has ended.
+    pub fn signal(&mut self, signal: Signal) -> Result<()> {
+        if self.is_running()? {
+            nix::sys::signal::kill(pid(&self.child), signal)?;
+        }
+        Ok(())
+    }
+
+    pub fn is_running(&mut self) -> Result<bool> {
+        Ok(self.child.try_wait()?.is_none())
+    }
+
+    pub fn wait(&mut self) -> Result<ExitStatus> {
+        Ok(self.child.wait()?)
+    }
+
+    /// Waits, and fails unless the child succeeded.
+    pub fn succeed(mut self) -> Result<()> {
+        let status = self.wait()?;
+        ensure!(status.success(), "{} ended with {status}", self.program);
+        Ok(())
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.group.clean_up();
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// A temporary directory that goes away even if it is never dropped. Set `TESTBED_KEEP` to keep it.
+pub struct Scratch {
+    path: PathBuf,
+    _remover: Option<Watcher>,
+}
+
+impl Scratch {
+    pub fn new(label: &str) -> Result<Self> {
+        let path = tempfile::Builder::new().prefix(&format!("{label}-")).tempdir()?.keep().canonicalize()?;
+        // The second try is for a process that was still writing here while its own watcher killed it.
+        let remove = r#"rm -rf "$1" || { sleep 1; rm -rf "$1"; }"#;
+        let keep = std::env::var_os("TESTBED_KEEP").is_some();
+        let remover = (!keep).then(|| Watcher::spawn(remove, path.as_os_str())).transpose()?;
+        Ok(Self { path, _remover: remover })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+/// Leads a new process group, so Ctrl-C does not reach it and the group's ID cannot be reused while it lives.
+struct Watcher(Child);
+
+impl Watcher {
+    fn spawn(clean_up: &str, argument: &OsStr) -> Result<Self> {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("trap '' HUP INT TERM; read -r _; {clean_up}"), "sh"]).arg(argument);
+        shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
+        Ok(Self(shell.spawn().context("cannot start sh")?))
+    }
+
+    fn clean_up(&mut self) {
+        // `wait` closes the pipe first.
+        let _ = self.0.wait();
+    }
+}
+
+impl Drop for Watcher {
+    fn drop(&mut self) {
+        self.clean_up();
+    }
+}
+
+fn pid(child: &Child) -> Pid {
+    Pid::from_raw(child.id().cast_signed())
+}
