@@ -2,6 +2,7 @@
 //!
 //! Programs are installed on first use ([`tools`]), and nothing that is started outlives this process ([`process`]).
 
+pub mod aiven;
 pub mod cache;
 pub mod flink;
 pub mod ports;
