@@ -1,0 +1,4 @@
+pub mod buckets;
+pub mod http;
+pub mod install;
+pub mod jar;
