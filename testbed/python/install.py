@@ -7,6 +7,7 @@ install.py flink DIRECTORY VERSION
 from __future__ import annotations
 
 import asyncio
+import os
 import shutil
 import subprocess
 import sys
@@ -24,6 +25,8 @@ def install_conda(prefix: Path, specs: list[str]) -> None:
         await rattler.install(records, prefix, cache_dir=prefix.parent / "conda-packages")
 
     asyncio.run(solve_and_link())
+    # An orderly shutdown of the interpreter races with rattler's threads, and sometimes crashes.
+    os._exit(0)
 
 
 def unpack_from_pypi(requirement: str, options: list[str], into: Path) -> None:
