@@ -1,6 +1,7 @@
 //! Directories that are slow to make, kept outside the checkout and shared by all processes.
 
 use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -14,6 +15,13 @@ pub fn root() -> Result<PathBuf> {
     let root = base.join("terraform-provider-flink");
     fs::create_dir_all(&root).with_context(|| format!("cannot create {}", root.display()))?;
     Ok(root)
+}
+
+/// A name for an [`entry`] that changes with what it is made from.
+pub fn name_for(label: &str, inputs: &impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    inputs.hash(&mut hasher);
+    format!("{label}-{:016x}", hasher.finish())
 }
 
 /// The directory `name`, which `create` makes unless an earlier call finished doing so.

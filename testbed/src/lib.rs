@@ -1,11 +1,21 @@
 //! Real Flink, Terraform and friends on loopback, for the demo, the tests and the benchmarks.
 //!
 //! Programs are installed on first use ([`tools`]), and nothing that is started outlives this process ([`process`]).
+//! To write an acceptance test, start at [`stack`].
 
 pub mod aiven;
 pub mod cache;
 pub mod flink;
+pub mod job;
 pub mod ports;
 pub mod process;
+pub mod provider;
+pub mod stack;
+pub mod terraform;
 pub mod tools;
 pub mod wait;
+
+/// The root of the checkout.
+pub fn workspace() -> &'static std::path::Path {
+    std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}

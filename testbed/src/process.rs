@@ -45,6 +45,11 @@ impl Process {
         Ok(())
     }
 
+    /// Signals the child and whatever it started, as a terminal does on Ctrl-C.
+    pub fn signal_group(&mut self, signal: Signal) -> Result<()> {
+        Ok(nix::sys::signal::killpg(pid(&self.group.0), signal)?)
+    }
+
     pub fn is_running(&mut self) -> Result<bool> {
         Ok(self.child.try_wait()?.is_none())
     }

@@ -1,1 +1,9 @@
-//! The provider under real CLIs against real services.
+//! The provider under real CLIs against real services, one module per topic.
+//!
+//! Run them with `cargo xtask test [FILTER]`. They are one program so that they can share Flink clusters.
+//! `testbed::stack` shows how to write one, and `TESTBED_KEEP=1` keeps their directories and logs.
+
+#[macro_use]
+mod suite;
+
+mod jobs;

@@ -2,8 +2,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{Rest, Version};
 use crate::process::{Process, Scratch};
@@ -30,6 +31,8 @@ const SETTINGS: &[(&str, &str)] = &[
     ("taskmanager.memory.task.heap.size", "640m"),
     ("taskmanager.memory.task.off-heap.size", "0"),
 ];
+
+const SHARED_SLOTS: u32 = 64;
 
 const QUICK_START: &[&str] = &[
     "-XX:TieredStopAtLevel=1",
@@ -134,6 +137,15 @@ pub struct Cluster {
 impl Cluster {
     pub fn builder(version: Version) -> ClusterBuilder {
         ClusterBuilder { version, settings: BTreeMap::new(), jvm_flags: QUICK_START }
+    }
+
+    /// The one cluster of this version that a process's tests share. It has no savepoint directory.
+    ///
+    /// A test that restarts a cluster, changes its settings, or counts its jars or slots starts its own instead.
+    pub fn shared(version: Version) -> Result<&'static Self> {
+        static CLUSTERS: [OnceLock<Result<Cluster>>; 2] = [const { OnceLock::new() }; 2];
+        let started = CLUSTERS[version as usize].get_or_init(|| Self::builder(version).slots(SHARED_SLOTS).start());
+        started.as_ref().map_err(|error| anyhow!("the shared cluster did not start: {error:#}"))
     }
 
     pub fn version(&self) -> Version {

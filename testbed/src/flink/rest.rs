@@ -57,6 +57,10 @@ impl Rest {
         Ok(serde_json::from_value(self.get("/jobs/overview")?["jobs"].take())?)
     }
 
+    pub fn live_jobs(&self) -> Result<Vec<Job>> {
+        Ok(self.jobs()?.into_iter().filter(|job| !job.has_ended()).collect())
+    }
+
     pub fn job(&self, id: &str) -> Result<Job> {
         self.jobs()?.into_iter().find(|job| job.id == id).with_context(|| format!("the cluster has no job {id}"))
     }

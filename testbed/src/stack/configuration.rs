@@ -1,0 +1,56 @@
+use std::fmt;
+
+use crate::terraform::{Block, REQUIRED_PROVIDERS};
+
+pub const APPLICATION: &str = "flink_jar_application.job";
+pub const VERSION: &str = "flink_jar_application_version.job";
+pub const DEPLOYMENT: &str = "flink_jar_application_deployment.job";
+
+/// A provider and the three resources of one job. It displays as `main.tf`.
+#[derive(Clone, Debug, Default)]
+pub struct Configuration {
+    pub provider: Block,
+    pub application: Block,
+    pub version: Block,
+    pub deployment: Block,
+    /// Addresses to leave out, as when a user deletes a block.
+    pub omitted: Vec<&'static str>,
+    /// More HCL: `import` blocks, data sources, other resources.
+    pub extra: String,
+}
+
+impl Configuration {
+    pub(super) fn new(name: &str, source: &str, arguments: Vec<String>) -> Self {
+        let mut new = Self::default();
+        let application_id = format!("{APPLICATION}.application_id");
+        new.application.set("name", name);
+        new.version.set_expression("application_id", &application_id).set("source", source);
+        new.deployment.set_expression("application_id", &application_id);
+        new.deployment.set_expression("version_id", &format!("{VERSION}.application_version_id"));
+        new.deployment.set("program_args", arguments).set("healthy_after", "0s");
+        new
+    }
+
+    /// All three resources, for attributes that they share.
+    pub fn resources(&mut self) -> [&mut Block; 3] {
+        [&mut self.application, &mut self.version, &mut self.deployment]
+    }
+
+    pub fn create_before_destroy(&mut self, on: bool) {
+        self.deployment.block("lifecycle").set("create_before_destroy", on);
+    }
+}
+
+impl fmt::Display for Configuration {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{REQUIRED_PROVIDERS}\nprovider \"flink\" {}\n", self.provider)?;
+        for (address, body) in
+            [(APPLICATION, &self.application), (VERSION, &self.version), (DEPLOYMENT, &self.deployment)]
+        {
+            if !self.omitted.contains(&address) {
+                writeln!(f, "resource \"{}\" {body}\n", address.replace('.', "\" \""))?;
+            }
+        }
+        writeln!(f, "{}", self.extra)
+    }
+}

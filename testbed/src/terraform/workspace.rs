@@ -1,0 +1,224 @@
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+use tempfile::{NamedTempFile, TempPath};
+
+use super::{Cli, Outcome, Output, literal};
+use crate::process::{Process, Scratch, Signal};
+use crate::{provider, wait};
+
+const APPLY: &[&str] = &["apply", "-json", "-auto-approve"];
+
+/// A working directory with local state. Its commands see none of the host's environment.
+pub struct Workspace {
+    cli: Cli,
+    directory: PathBuf,
+    environment: BTreeMap<String, OsString>,
+    scratch: Scratch,
+}
+
+impl Workspace {
+    /// A workspace that finds [`provider::binary`] by a development override, and so needs no `init`.
+    pub fn new(cli: Cli) -> Result<Self> {
+        let mut workspace = Self::without_provider(cli)?;
+        workspace.override_providers(&[(provider::ADDRESS, &provider::binary()?)])?;
+        Ok(workspace)
+    }
+
+    /// A workspace as a new user has it: an empty home directory, and no CLI configuration.
+    pub fn without_provider(cli: Cli) -> Result<Self> {
+        let scratch = Scratch::new("tf")?;
+        let (directory, home, temporary) =
+            (scratch.path().join("work"), scratch.path().join("home"), scratch.path().to_owned());
+        fs::create_dir(&directory)?;
+        fs::create_dir(&home)?;
+        let mut workspace = Self { cli, directory, environment: BTreeMap::new(), scratch };
+        workspace.env("HOME", home).env("TMPDIR", temporary).env("PATH", "/usr/bin:/bin").env("USER", "testbed");
+        workspace.env("CHECKPOINT_DISABLE", "1").env("TF_INPUT", "0");
+        Ok(workspace)
+    }
+
+    /// Makes each source address mean a binary, in place of any earlier overrides. Nothing is ever downloaded.
+    pub fn override_providers(&mut self, providers: &[(&str, &Path)]) -> Result<()> {
+        let root = tempfile::tempdir_in(self.scratch.path())?.keep();
+        let mut overrides = String::new();
+        for (address, binary) in providers {
+            let (directory, name) = (root.join(address), address.rsplit('/').next().unwrap_or_default());
+            fs::create_dir_all(&directory)?;
+            symlink(binary, directory.join(format!("terraform-provider-{name}")))?;
+            overrides += &format!("    {} = {}\n", literal(*address), literal(json!(directory)));
+        }
+        let settings = root.join("settings.tfrc");
+        fs::write(&settings, format!("provider_installation {{\n  dev_overrides {{\n{overrides}  }}\n}}\n"))?;
+        self.env("TF_CLI_CONFIG_FILE", settings);
+        Ok(())
+    }
+
+    pub fn cli(&self) -> Cli {
+        self.cli
+    }
+
+    /// The working directory.
+    pub fn path(&self) -> &Path {
+        &self.directory
+    }
+
+    /// Sets an environment variable for every later command.
+    pub fn env(&mut self, name: &str, value: impl AsRef<OsStr>) -> &mut Self {
+        self.environment.insert(name.to_owned(), value.as_ref().to_owned());
+        self
+    }
+
+    pub fn env_remove(&mut self, name: &str) -> &mut Self {
+        self.environment.remove(name);
+        self
+    }
+
+    /// Writes a file under the working directory.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<()> {
+        let path = self.directory.join(name);
+        path.parent().map(fs::create_dir_all).transpose()?;
+        Ok(fs::write(path, contents)?)
+    }
+
+    /// Any program, in this workspace's directory and environment.
+    pub fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(&self.directory).env_clear().envs(&self.environment);
+        command
+    }
+
+    /// Starts the CLI with these arguments.
+    pub fn spawn(&self, arguments: &[&str]) -> Result<Running> {
+        let log = NamedTempFile::new_in(self.scratch.path())?.into_temp_path();
+        let mut command = self.command(&self.cli.program()?);
+        Ok(Running {
+            process: Process::spawn_logged(command.args(arguments).env("TF_CLI_ARGS", "-no-color"), &log)?,
+            log,
+        })
+    }
+
+    /// Runs the CLI with these arguments. Like all that follow, it returns a failed command as an [`Outcome`].
+    pub fn run(&self, arguments: &[&str]) -> Result<Outcome> {
+        self.spawn(arguments)?.wait()
+    }
+
+    pub fn plan(&self, options: &[&str]) -> Result<Outcome> {
+        self.run(&[&["plan", "-json"], options].concat())
+    }
+
+    pub fn apply(&self, options: &[&str]) -> Result<Outcome> {
+        self.spawn_apply(options)?.wait()
+    }
+
+    pub fn spawn_apply(&self, options: &[&str]) -> Result<Running> {
+        self.spawn(&[APPLY, options].concat())
+    }
+
+    pub fn destroy(&self, options: &[&str]) -> Result<Outcome> {
+        self.apply(&[&["-destroy"], options].concat())
+    }
+
+    pub fn import(&self, address: &str, id: &str) -> Result<Outcome> {
+        self.run(&["import", address, id])
+    }
+
+    /// Fails if a plan would change anything.
+    pub fn check_plan_is_empty(&self) -> Result<Output> {
+        self.plan(&["-detailed-exitcode"])?.succeeded().context("the plan should be empty")
+    }
+
+    /// The state file.
+    pub fn state(&self) -> Result<Value> {
+        let state = fs::read(self.directory.join("terraform.tfstate")).context("there is no state")?;
+        Ok(serde_json::from_slice(&state)?)
+    }
+
+    /// The attributes of every object in the state, by address. Deposed objects are left out.
+    pub fn resources(&self) -> Result<BTreeMap<String, Value>> {
+        let mut found = BTreeMap::new();
+        for resource in self.state()?["resources"].as_array().into_iter().flatten() {
+            let mode = json!((resource["mode"] == "data").then_some("data"));
+            let parts = [&resource["module"], &mode, &resource["type"], &resource["name"]];
+            let address = parts.iter().filter_map(|part| part.as_str()).collect::<Vec<_>>().join(".");
+            for instance in resource["instances"].as_array().into_iter().flatten().filter(|it| it["deposed"].is_null())
+            {
+                let key = instance.get("index_key").map(|key| format!("[{key}]")).unwrap_or_default();
+                found.insert(format!("{address}{key}"), instance["attributes"].clone());
+            }
+        }
+        Ok(found)
+    }
+
+    /// One object's attributes.
+    pub fn resource(&self, address: &str) -> Result<Value> {
+        self.resources()?.remove(address).with_context(|| format!("the state has no {address}"))
+    }
+
+    /// An attribute that is a string.
+    pub fn attribute(&self, address: &str, name: &str) -> Result<String> {
+        let value = self.resource(address)?[name].take();
+        Ok(value.as_str().with_context(|| format!("{address}.{name} is {value}, not a string"))?.to_owned())
+    }
+
+    /// Loses the state file and its backup.
+    pub fn lose_state(&self) -> Result<()> {
+        let _ = fs::remove_file(self.directory.join("terraform.tfstate.backup"));
+        Ok(fs::remove_file(self.directory.join("terraform.tfstate"))?)
+    }
+}
+
+/// A command under way. Dropping it kills the CLI and its providers.
+pub struct Running {
+    process: Process,
+    log: TempPath,
+}
+
+impl Running {
+    /// Ctrl-C, which reaches the providers too. A second one makes the CLI give up at once.
+    pub fn interrupt(&mut self) -> Result<()> {
+        self.process.signal_group(Signal::SIGINT)
+    }
+
+    /// `kill -9` of the CLI and its providers, as when the machine dies.
+    pub fn kill(&mut self) -> Result<()> {
+        self.process.signal_group(Signal::SIGKILL)
+    }
+
+    /// Signals the CLI alone. After `SIGKILL` its provider is an orphan until this value is dropped or waited for.
+    pub fn signal_cli(&mut self, signal: Signal) -> Result<()> {
+        self.process.signal(signal)
+    }
+
+    pub fn is_running(&mut self) -> Result<bool> {
+        self.process.is_running()
+    }
+
+    /// What it has written so far.
+    pub fn output(&self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&fs::read(&self.log)?).into_owned())
+    }
+
+    /// Waits until the output holds `phrase`, such as `flink_jar_application_deployment.job: Creating`.
+    pub fn await_output(&mut self, phrase: &str) -> Result<()> {
+        wait::polling_every(Duration::from_millis(10), &format!("the CLI to print {phrase:?}"), || {
+            let (running, output) = (self.is_running()?, self.output()?);
+            ensure!(running || output.contains(phrase), "it ended:\n{output}");
+            Ok(output.contains(phrase).then_some(()))
+        })
+    }
+
+    pub fn wait(mut self) -> Result<Outcome> {
+        let ended = || Ok((!self.process.is_running()?).then_some(()));
+        wait::polling_every(Duration::from_millis(3), "the CLI to end", ended)
+            .with_context(|| self.output().unwrap_or_default())?;
+        Output::parse(self.process.wait()?, &self.output()?).map(Outcome)
+    }
+}
