@@ -58,6 +58,13 @@ impl Process {
         Ok(self.child.wait()?)
     }
 
+    /// Lets the child outlive this process, until `anchor` is removed.
+    pub fn keep_while_exists(mut self, anchor: &Path) -> Result<()> {
+        self.group.postpone(anchor)?;
+        std::mem::forget(self);
+        Ok(())
+    }
+
     /// Waits, and fails unless the child succeeded.
     pub fn succeed(mut self) -> Result<()> {
         let status = self.wait()?;
@@ -77,7 +84,7 @@ impl Drop for Process {
 /// A temporary directory that goes away even if it is never dropped. Set `TESTBED_KEEP` to keep it.
 pub struct Scratch {
     path: PathBuf,
-    _remover: Option<Watcher>,
+    remover: Option<Watcher>,
 }
 
 impl Scratch {
@@ -87,11 +94,18 @@ impl Scratch {
         let remove = r#"rm -rf "$1" || { sleep 1; rm -rf "$1"; }"#;
         let keep = std::env::var_os("TESTBED_KEEP").is_some();
         let remover = (!keep).then(|| Watcher::spawn(remove, path.as_os_str())).transpose()?;
-        Ok(Self { path, _remover: remover })
+        Ok(Self { path, remover })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Lets the directory outlive this process, until `anchor` is removed.
+    pub fn keep_while_exists(mut self, anchor: &Path) -> Result<()> {
+        self.remover.as_mut().map(|remover| remover.postpone(anchor)).transpose()?;
+        std::mem::forget(self);
+        Ok(())
     }
 }
 
@@ -104,6 +118,15 @@ impl Watcher {
         shell.args(["-c", &format!("trap '' HUP INT TERM; read -r _; {clean_up}"), "sh"]).arg(argument);
         shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0);
         Ok(Self(shell.spawn().context("cannot start sh")?))
+    }
+
+    /// Hands the pipe to another shell, which holds it open for as long as `anchor` exists.
+    fn postpone(&mut self, anchor: &Path) -> Result<()> {
+        let pipe = self.0.stdin.take().context("the watcher has cleaned up already")?;
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"trap '' HUP; while [ -e "$1" ]; do sleep 1; done"#, "sh"]).arg(anchor);
+        shell.stdin(Stdio::null()).stdout(pipe).stderr(Stdio::null()).process_group(0);
+        shell.spawn().map(drop).context("cannot start sh")
     }
 
     fn clean_up(&mut self) {

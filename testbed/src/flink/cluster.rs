@@ -201,6 +201,14 @@ impl Cluster {
         self.await_overview("the TaskManager's slots", |overview| overview["slots-total"].as_u64() > Some(0))
     }
 
+    /// Lets the cluster outlive this process, until `anchor` is removed.
+    pub fn keep_while_exists(self, anchor: &Path) -> Result<()> {
+        for process in [self.job_manager, self.task_manager].into_iter().flatten() {
+            process.keep_while_exists(anchor)?;
+        }
+        self.scratch.keep_while_exists(anchor)
+    }
+
     fn await_overview(&mut self, what: &str, ready: impl Fn(&serde_json::Value) -> bool) -> Result<()> {
         wait::until(what, || {
             for (name, process) in [("jobmanager", &mut self.job_manager), ("taskmanager", &mut self.task_manager)] {

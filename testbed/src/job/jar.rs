@@ -104,6 +104,15 @@ impl Jar {
 
     /// The jar, built on first use. It is in the cache and shared, so leave it as it is.
     pub fn path(&self, flink: Version) -> Result<PathBuf> {
+        cached("counter.jar", &self.entries(flink)?, self.padding_megabytes)
+    }
+
+    /// Writes the jar to `destination`, as a build would.
+    pub fn write(&self, flink: Version, destination: &Path) -> Result<()> {
+        pack(destination, &self.entries(flink)?, self.padding_megabytes)
+    }
+
+    fn entries(&self, flink: Version) -> Result<Vec<Entry>> {
         let mut manifest = format!("Manifest-Version: 1.0\r\nImplementation-Version: {}\r\n", self.build);
         if !self.quirks.contains(&Quirk::NoMainClass) {
             manifest += &format!("Main-Class: {}\r\n", self.main_class());
@@ -115,14 +124,7 @@ impl Jar {
         }
         let moved_out: &[&str] = if self.quirks.contains(&Quirk::NeedsLibraries) { &LIBRARY_CLASSES } else { &[] };
         entries.extend(self.classes(flink, |class| !moved_out.iter().any(|name| class.ends_with(name)))?);
-        cached("counter.jar", &entries, self.padding_megabytes)
-    }
-
-    /// Puts a copy at `destination`, as a build would.
-    pub fn write(&self, flink: Version, destination: &Path) -> Result<()> {
-        destination.parent().map(fs::create_dir_all).transpose()?;
-        fs::copy(self.path(flink)?, destination)?;
-        Ok(())
+        Ok(entries)
     }
 
     /// Two jars that hold what [`Quirk::NeedsLibraries`] leaves out.
@@ -146,21 +148,25 @@ type Entry = (String, Vec<u8>);
 
 fn cached(file_name: &str, entries: &[Entry], padding_megabytes: u64) -> Result<PathBuf> {
     let directory = cache::entry(&cache::name_for("job-jar", &(entries, padding_megabytes)), |directory| {
-        fs::create_dir(directory)?;
-        let mut zip = ZipWriter::new(BufWriter::new(File::create(directory.join(file_name))?));
-        let stored = SimpleFileOptions::DEFAULT.compression_method(CompressionMethod::Stored);
-        for (name, bytes) in entries {
-            zip.start_file(name, stored)?;
-            zip.write_all(bytes)?;
-        }
-        if padding_megabytes > 0 {
-            // Deflate's window is far shorter than this, so repeating it does not make the jar compressible.
-            let mut megabyte = vec![0; 1_000_000];
-            fastrand::Rng::with_seed(0).fill(&mut megabyte);
-            zip.start_file("padding", stored)?;
-            (0..padding_megabytes).try_for_each(|_| zip.write_all(&megabyte))?;
-        }
-        Ok(zip.finish()?.flush()?)
+        pack(&directory.join(file_name), entries, padding_megabytes)
     })?;
     Ok(directory.join(file_name))
+}
+
+fn pack(path: &Path, entries: &[Entry], padding_megabytes: u64) -> Result<()> {
+    path.parent().map(fs::create_dir_all).transpose()?;
+    let mut zip = ZipWriter::new(BufWriter::new(File::create(path)?));
+    let stored = SimpleFileOptions::DEFAULT.compression_method(CompressionMethod::Stored);
+    for (name, bytes) in entries {
+        zip.start_file(name, stored)?;
+        zip.write_all(bytes)?;
+    }
+    if padding_megabytes > 0 {
+        // Deflate's window is far shorter than this, so repeating it does not make the jar compressible.
+        let mut megabyte = vec![0; 1_000_000];
+        fastrand::Rng::with_seed(0).fill(&mut megabyte);
+        zip.start_file("padding", stored)?;
+        (0..padding_megabytes).try_for_each(|_| zip.write_all(&megabyte))?;
+    }
+    Ok(zip.finish()?.flush()?)
 }

@@ -6,6 +6,9 @@ pub const APPLICATION: &str = "flink_jar_application.job";
 pub const VERSION: &str = "flink_jar_application_version.job";
 pub const DEPLOYMENT: &str = "flink_jar_application_deployment.job";
 
+/// A new job need only run and take a checkpoint.
+pub const HEALTHY_AFTER: &str = "0s";
+
 /// A provider and the three resources of one job. It displays as `main.tf`.
 #[derive(Clone, Debug, Default)]
 pub struct Configuration {
@@ -27,7 +30,7 @@ impl Configuration {
         new.version.set_expression("application_id", &application_id).set("source", source);
         new.deployment.set_expression("application_id", &application_id);
         new.deployment.set_expression("version_id", &format!("{VERSION}.application_version_id"));
-        new.deployment.set("program_args", arguments).set("healthy_after", "0s");
+        new.deployment.set("program_args", arguments).set("healthy_after", HEALTHY_AFTER);
         new
     }
 

@@ -27,7 +27,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 pub use backend::{Backend, Session};
-pub use configuration::{APPLICATION, Configuration, DEPLOYMENT, VERSION};
+pub use configuration::{APPLICATION, Configuration, DEPLOYMENT, HEALTHY_AFTER, VERSION};
 
 use crate::job::{Jar, Journal, Run};
 use crate::process::Scratch;

@@ -70,6 +70,11 @@ impl Workspace {
         &self.directory
     }
 
+    /// Lets the workspace outlive this process, until its working directory is removed.
+    pub fn keep(self) -> Result<()> {
+        self.scratch.keep_while_exists(&self.directory)
+    }
+
     /// Sets an environment variable for every later command.
     pub fn env(&mut self, name: &str, value: impl AsRef<OsStr>) -> &mut Self {
         self.environment.insert(name.to_owned(), value.as_ref().to_owned());
