@@ -14,6 +14,7 @@ pub mod stack;
 pub mod terraform;
 pub mod tools;
 pub mod wait;
+pub mod web;
 
 /// The root of the checkout.
 pub fn workspace() -> &'static std::path::Path {

@@ -6,4 +6,8 @@
 #[macro_use]
 mod suite;
 
+mod import;
+mod install;
 mod jobs;
+mod lifecycle;
+mod session;

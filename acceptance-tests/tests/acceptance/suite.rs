@@ -5,10 +5,17 @@
 /// All run under both CLIs and on both versions of Flink. Those under `main` run in every combination of the two.
 macro_rules! on_every_backend {
     (main: [$($main:ident),* $(,)?], others: [$($other:ident),* $(,)?] $(,)?) => {
-        on!(terraform_flink_2, Terraform, Session::shared(Version::V2)?, [$($main,)* $($other,)*]);
-        on!(opentofu_flink_1_20, OpenTofu, Session::shared(Version::V1_20)?, [$($main,)* $($other,)*]);
+        on_session_clusters![$($main,)* $($other,)*];
         on!(terraform_flink_1_20, Terraform, Session::shared(Version::V1_20)?, [$($main,)*]);
         on!(opentofu_flink_2, OpenTofu, Session::shared(Version::V2)?, [$($main,)*]);
+    };
+}
+
+/// The same for scenarios that need a session cluster.
+macro_rules! on_session_clusters {
+    ($($scenario:ident),* $(,)?) => {
+        on!(terraform_flink_2, Terraform, Session::shared(Version::V2)?, [$($scenario,)*]);
+        on!(opentofu_flink_1_20, OpenTofu, Session::shared(Version::V1_20)?, [$($scenario,)*]);
     };
 }
 

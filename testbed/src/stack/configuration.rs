@@ -39,6 +39,15 @@ impl Configuration {
         [&mut self.application, &mut self.version, &mut self.deployment]
     }
 
+    /// [`APPLICATION`], [`VERSION`] or [`DEPLOYMENT`].
+    pub fn resource(&mut self, address: &str) -> &mut Block {
+        match address {
+            APPLICATION => &mut self.application,
+            VERSION => &mut self.version,
+            _ => &mut self.deployment,
+        }
+    }
+
     pub fn create_before_destroy(&mut self, on: bool) {
         self.deployment.block("lifecycle").set("create_before_destroy", on);
     }

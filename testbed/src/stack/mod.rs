@@ -125,6 +125,15 @@ impl Stack {
         self.running()
     }
 
+    /// Applies, and fails unless `address` was updated, nothing was replaced, and the same job runs on.
+    pub fn change_in_place(&self, address: &str) -> Result<()> {
+        let (before, apply) = (self.job_id()?, self.apply()?.succeeded()?);
+        let only_updates = apply.changes.values().all(|action| action == "update");
+        ensure!(only_updates && apply.action(address) == "update", "{address} should change in place:\n{apply}");
+        ensure!(self.running()?.job == before, "job {before} was replaced:\n{apply}");
+        Ok(())
+    }
+
     /// The deployment's `job_id` in the state.
     pub fn job_id(&self) -> Result<String> {
         self.workspace.attribute(DEPLOYMENT, "job_id")
