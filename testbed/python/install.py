@@ -19,9 +19,7 @@ def install_conda(prefix: Path, specs: list[str]) -> None:
     import rattler
 
     async def solve_and_link() -> None:
-        records = await rattler.solve(
-            ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
-        )
+        records = await rattler.solve(["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect())
         await rattler.install(records, prefix, cache_dir=prefix.parent / "conda-packages")
 
     asyncio.run(solve_and_link())
