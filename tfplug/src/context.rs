@@ -10,7 +10,7 @@ use crate::Diagnostic;
 pub struct Context<Data = (), Private = ()> {
     /// What [`Provider::configure`](crate::Provider::configure) returned.
     pub data: Arc<Data>,
-    /// The object's private data. Changes are sent back to the CLI, also when the handler returns an error.
+    /// The object's private data. Changes are sent back to the CLI, also by a create, update or delete that fails.
     pub private: Private,
     /// Cancelled when the user interrupts the run. The CLI still waits for the handler and saves its result.
     pub stop: CancellationToken,

@@ -149,3 +149,57 @@ impl Dynamic {
 pub(crate) fn unreadable(encoding: &str) -> Diagnostic {
     Diagnostic::error("Unreadable value", format!("The provider was sent a value that is not valid {encoding}."))
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::{btree_map, vec};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn values() -> impl Strategy<Value = Dynamic> {
+        let leaf = prop_oneof![
+            Just(Dynamic::Null),
+            Just(Dynamic::Unknown),
+            any::<bool>().prop_map(Dynamic::Bool),
+            any::<i64>().prop_map(Dynamic::Integer),
+            proptest::num::f64::NORMAL.prop_map(Dynamic::Float),
+            any::<String>().prop_map(Dynamic::String),
+        ];
+        leaf.prop_recursive(4, 40, 6, |inner| {
+            prop_oneof![
+                vec(inner.clone(), 0..6).prop_map(Dynamic::List),
+                btree_map(any::<String>(), inner, 0..6).prop_map(Dynamic::Map),
+            ]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn msgpack_round_trips(value in values()) {
+            prop_assert_eq!(Dynamic::from_msgpack(&value.to_msgpack())?, value);
+        }
+
+        #[test]
+        fn json_loses_only_unknowns(value in values()) {
+            let known = value.unknowns_as_null();
+            prop_assert_eq!(known.find_unknown(), None);
+            prop_assert_eq!(known == value, value.find_unknown().is_none());
+        }
+
+        #[test]
+        fn cut_msgpack_is_refused(value in values(), cut: prop::sample::Index) {
+            let bytes = value.to_msgpack();
+            prop_assert!(Dynamic::from_msgpack(&bytes[..cut.index(bytes.len())]).is_err());
+        }
+
+        #[test]
+        fn any_extension_is_unknown(kind: u8, payload in vec(any::<u8>(), 0..20)) {
+            let list_of_one = [&[0x91, 0xc7, payload.len() as u8, kind], payload.as_slice()].concat();
+            prop_assert_eq!(Dynamic::from_msgpack(&list_of_one)?, Dynamic::List(vec![Dynamic::Unknown]));
+        }
+    }
+}

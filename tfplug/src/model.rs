@@ -38,7 +38,7 @@ use crate::{Diagnostic, List, Map, Result, Value};
 /// | `computed` | The provider sets it; with `optional`, only when the user does not |
 /// | `default = EXPR` | Optional, with this value when the user sets none |
 /// | `sensitive` | The CLI hides it |
-/// | `forces_replacement` | A change replaces the object. If computed, it is also `stable` |
+/// | `forces_replacement` | A change replaces the object. Whatever is computed in it is also `stable` |
 /// | `stable` | An update in place keeps the computed value, even a null, instead of planning it as unknown |
 /// | `validate(...)` | [Validators](crate::validators), which are in scope there |
 /// | `identity`, `optional_identity` | Part of the resource's identity, which an import must, or may, give |

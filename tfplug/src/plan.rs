@@ -148,6 +148,8 @@ pub(crate) fn with_defaults<M: Model>(config: &M) -> Result<M> {
 #[derive(Clone, Copy, PartialEq)]
 enum Computed {
     Prior,
+    /// Inside an attribute that forces a replacement, where an unknown would make every update one.
+    Stable,
     Unknown,
 }
 
@@ -155,7 +157,11 @@ fn propose(ty: &Type, config: &Dynamic, prior: &Dynamic, computed: Computed) -> 
     match (ty, config) {
         (Type::Object(attributes), Dynamic::Map(_)) => {
             let propose_one = |attribute: &Attribute| {
-                let stable = (attribute.stable || attribute.forces_replacement) && *prior != Dynamic::Null;
+                let computed = match computed {
+                    Computed::Unknown if attribute.forces_replacement => Computed::Stable,
+                    other => other,
+                };
+                let stable = (attribute.stable || computed == Computed::Stable) && *prior != Dynamic::Null;
                 let (config, prior) = (config.field(attribute.name), prior.field(attribute.name));
                 let value = match (config, &attribute.default) {
                     (Dynamic::Null, Some(default)) => propose(&attribute.ty, default, prior, computed),
@@ -189,38 +195,33 @@ fn declared_replacements(attributes: &[Attribute], prior: &Dynamic, planned: &Dy
             (Type::Object(inner), Dynamic::Map(_), Dynamic::Map(_)) if !attribute.forces_replacement => {
                 declared_replacements(inner, prior, planned, &path)
             }
-            _ if differs(&attribute.ty, prior, planned, attribute.forces_replacement) => vec![path],
+            _ if forces(attribute, prior, planned) => vec![path],
             _ => Vec::new(),
         }
     };
     attributes.iter().flat_map(paths_of).collect()
 }
 
-/// Whether the values differ in a part that forces a replacement. `forcing` says that an enclosing attribute does.
-fn differs(ty: &Type, prior: &Dynamic, planned: &Dynamic, forcing: bool) -> bool {
-    use Dynamic::{List, Map};
-    if prior == planned {
-        return false;
-    }
+/// Whether this change of an attribute forces a replacement, by its own declaration or by one inside it.
+fn forces(attribute: &Attribute, prior: &Dynamic, planned: &Dynamic) -> bool {
+    prior != planned && (attribute.forces_replacement || forces_inside(&attribute.ty, prior, planned))
+}
+
+fn forces_inside(ty: &Type, prior: &Dynamic, planned: &Dynamic) -> bool {
     match ty {
-        _ if forcing && !matches!((prior, planned), (List(_), List(_)) | (Map(_), Map(_))) => true,
-        Type::Object(attributes) => attributes.iter().any(|attribute| {
-            let (prior, planned) = (prior.field(attribute.name), planned.field(attribute.name));
-            // An output inside a forcing object is unknown in every update, and that is no reason to replace.
-            let inherited = forcing && (attribute.required || attribute.optional);
-            differs(&attribute.ty, prior, planned, inherited || attribute.forces_replacement)
+        Type::Object(attributes) => {
+            attributes.iter().any(|inner| forces(inner, prior.field(inner.name), planned.field(inner.name)))
+        }
+        Type::List(element) | Type::Map(element) => [prior, planned].into_iter().any(|side| match side {
+            Dynamic::List(items) => {
+                (0..items.len()).any(|index| forces_inside(element, prior.item(index), planned.item(index)))
+            }
+            Dynamic::Map(entries) => {
+                entries.keys().any(|key| forces_inside(element, prior.field(key), planned.field(key)))
+            }
+            Dynamic::Unknown => forces_inside(element, &Dynamic::Null, side),
+            _ => false,
         }),
-        Type::List(element) => {
-            let length = |value: &Dynamic| if let List(items) = value { items.len() } else { 1 };
-            (0..length(prior).max(length(planned)))
-                .any(|index| differs(element, prior.item(index), planned.item(index), forcing))
-        }
-        Type::Map(element) => {
-            let keys =
-                [prior, planned].into_iter().filter_map(|value| if let Map(map) = value { Some(map) } else { None });
-            (*planned == Dynamic::Unknown && differs(element, &Dynamic::Null, planned, forcing))
-                || keys.flatten().any(|(key, _)| differs(element, prior.field(key), planned.field(key), forcing))
-        }
         _ => false,
     }
 }

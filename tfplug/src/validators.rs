@@ -151,3 +151,67 @@ fn describe(limits: &RangeInclusive<i64>) -> String {
         (least, most) => format!("between {least} and {most}"),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value as Json, json};
+
+    use super::*;
+    use crate::Model;
+
+    #[derive(Clone, Default, Model)]
+    struct Limited {
+        #[tf(optional, validate(length(2..=3)))]
+        text: Value<String>,
+        #[tf(optional, validate(range(..10)))]
+        number: Value<i64>,
+        #[tf(optional, validate(one_of(["on", "off"])))]
+        mode: Value<String>,
+        #[tf(optional, validate(items(..=1), each(duration())))]
+        waits: Value<Map<String>>,
+        #[tf(optional)]
+        parts: Value<List<Part>>,
+    }
+
+    #[derive(Clone, Default, Model)]
+    struct Part {
+        #[tf(required)]
+        name: Value<String>,
+    }
+
+    fn problems(config: &Limited) -> Vec<String> {
+        let mut problems = Vec::new();
+        Limited::ty().validate(&config.to_dynamic(), &Path::default(), &mut problems);
+        problems.into_iter().map(|problem| problem.detail).collect()
+    }
+
+    fn problems_in(json: Json) -> Vec<String> {
+        problems(&Limited::from_json(&json).unwrap())
+    }
+
+    #[test]
+    fn values_at_the_limits_and_unknown_ones_pass() {
+        let limits = json!({ "text": "計計計", "number": 9, "mode": "on", "waits": { "a": "1s", "b": null } });
+        assert_eq!(problems_in(limits), [""; 0]);
+        let unknown = Limited { text: Value::Unknown, parts: vec![Value::Unknown].into(), ..Limited::default() };
+        assert_eq!(problems(&unknown), [""; 0]);
+    }
+
+    #[test]
+    fn every_problem_is_reported_with_its_place() {
+        let waits = json!({ "a": "1s", "b.c": "5" });
+        assert_eq!(
+            problems_in(json!({ "text": "計", "number": 10, "mode": "On ", "waits": waits, "parts": [null, {}] })),
+            [
+                "`text` must have between 2 and 3 characters, but it has 1.",
+                "`number` must be at most 9.",
+                "`mode` must be one of `on`, `off`, but it differs in case or spaces.",
+                "`waits` must have at most 1 item, but it has 2.",
+                "`waits[\"b.c\"]` must be a duration such as `90s` or `1h30m`, but a number has no unit (ns, us, ms, s, \
+                 m or h).",
+                "`parts[0]` must not be null; leave it out of the list.",
+                "`parts[1].name` is required, and must not be null.",
+            ]
+        );
+    }
+}

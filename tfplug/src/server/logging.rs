@@ -31,7 +31,7 @@ pub fn install<P: Provider>() {
     // This fails only if the provider has installed a subscriber of its own.
     let _ = tracing::subscriber::set_global_default(subscriber);
     // The standard hook would print the message unredacted.
-    std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    std::panic::set_hook(Box::new(|panic| drop(writeln!(stderr(), "[ERROR] {}", P::redact(&panic.to_string())))));
 }
 
 struct JsonLines(fn(&str) -> String);

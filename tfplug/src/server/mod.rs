@@ -10,6 +10,8 @@ mod platform;
 mod plugin;
 mod private;
 mod proto;
+#[cfg(test)]
+mod tests;
 mod tls;
 
 use std::convert::Infallible;

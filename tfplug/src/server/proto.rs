@@ -259,10 +259,12 @@ replies! {
 }
 
 impl Reply for Vec<ListEvent> {
-    /// Terraform stops reading at an event without an identity, so diagnostics come last, in an event of their own.
+    /// Diagnostics ride on the first event, because Terraform stops reading once it has as many as it asked for.
     fn set_diagnostics(&mut self, diagnostics: Vec<Diagnostic>) {
-        if !diagnostics.is_empty() {
-            self.push(ListEvent { diagnostics, ..ListEvent::default() });
+        match self.first_mut() {
+            Some(first) => first.diagnostics = diagnostics,
+            None if diagnostics.is_empty() => {}
+            None => self.push(ListEvent { diagnostics, ..ListEvent::default() }),
         }
     }
 }

@@ -83,3 +83,47 @@ impl ClientCertVerifier for Pinned {
         self.algorithms.supported_schemes()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use base64::Engine;
+    use base64::prelude::BASE64_STANDARD;
+    use rcgen::{CertifiedKey, KeyPair};
+    use rustls::sign::SingleCertAndKey;
+    use rustls::{ClientConfig, RootCertStore};
+
+    use super::*;
+
+    type Identity = CertifiedKey<KeyPair>;
+
+    /// Whether a server that expects `expected` accepts a client that shows one certificate and signs with one key.
+    async fn accepts(expected: &Identity, shown: Option<(&Identity, &Identity)>) -> bool {
+        let body = BASE64_STANDARD.encode(expected.cert.der());
+        let tls = Tls::new(&format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n")).unwrap();
+        let mut roots = RootCertStore::empty();
+        roots.add(tls.certificate.clone()).unwrap();
+        let client = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into());
+        let client = client.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
+        let client = match shown {
+            None => client.with_no_client_auth(),
+            Some((certificate, key)) => {
+                let key = PrivatePkcs8KeyDer::from(key.signing_key.serialize_der());
+                let key = aws_lc_rs::sign::any_supported_type(&key.into()).unwrap();
+                let shown = rustls::sign::CertifiedKey::new(vec![certificate.cert.der().clone()], key);
+                client.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(shown)))
+            }
+        };
+        let (near, far) = tokio::io::duplex(1 << 16);
+        let connect = tokio_rustls::TlsConnector::from(Arc::new(client)).connect("localhost".try_into().unwrap(), far);
+        tokio::join!(tls.acceptor.accept(near), connect).0.is_ok()
+    }
+
+    #[tokio::test]
+    async fn only_the_holder_of_the_pinned_certificate_is_accepted() {
+        let [ours, other] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap());
+        assert!(accepts(&ours, Some((&ours, &ours))).await);
+        assert!(!accepts(&ours, Some((&other, &other))).await);
+        assert!(!accepts(&ours, Some((&ours, &other))).await);
+        assert!(!accepts(&ours, None).await);
+    }
+}

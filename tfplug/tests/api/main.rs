@@ -1,0 +1,5 @@
+//! The public API, without a CLI.
+
+mod durations;
+mod plans;
+mod schemas;
