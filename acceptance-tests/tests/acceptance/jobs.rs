@@ -101,3 +101,35 @@ fn triggers_break_a_running_job() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_main_can_leave_jobs_that_nobody_asked_for() -> Result<()> {
+    for (quirk, accepted, jobs) in [(Quirk::SubmitsTwice, true, 2), (Quirk::ThrowsAfterSubmitting, false, 1)] {
+        let bare = Bare::new(Version::V2)?;
+        assert_eq!(bare.run(&Jar::new("1").with(quirk).with(Quirk::NamesItself), None).is_ok(), accepted);
+        let runs = wait::for_value("the jobs", || Ok(Some(bare.journal.read()?.runs).filter(|it| it.len() == jobs)))?;
+        wait::until("an overlap", || Ok(jobs == 1 || bare.journal.read()?.audit().overlaps > 0))?;
+        for run in runs {
+            assert_eq!(bare.rest.job(&run.job)?.name, "named by the jar");
+            bare.rest.cancel(&run.job)?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_job_waits_at_each_hold() -> Result<()> {
+    let bare = Bare::new(Version::V2)?;
+    let holds = [Trigger::HoldMain, Trigger::HoldOpen, Trigger::HoldSnapshot];
+    holds.iter().try_for_each(|&hold| bare.journal.set(hold))?;
+    std::thread::scope(|scope| {
+        let life = scope.spawn(|| bare.stop(&bare.run(&Jar::new("1"), None)?));
+        for hold in holds {
+            bare.journal.await_reached(hold)?;
+            assert!(!life.is_finished());
+            assert_eq!(bare.journal.read()?.records.is_empty(), !matches!(hold, Trigger::HoldSnapshot));
+            bare.journal.clear(hold)?;
+        }
+        life.join().expect("the job's thread panicked").map(drop)
+    })
+}

@@ -13,23 +13,26 @@ use testbed::terraform::Cli;
 
 pub const PROVIDER: &str = "terraform apply";
 pub const FLINK_CLI: &str = "flink stop + flink run";
+pub const NATIVE_FLINK_CLI: &str = "the same with --type native";
 pub const BARE_REST: &str = "bare REST calls";
 
-/// Enough records that the journal shows a gap to within 5 ms.
-const RATE: [&str; 2] = ["--rate", "200"];
+/// Records a second: enough that the journal shows a gap to within 5 ms.
+pub const FINE_RATE: f64 = 200.0;
 
 /// Looks after one job, and cancels it when dropped.
 pub trait Deployer {
     /// Where it expects the next jar.
     fn jar(&self) -> PathBuf;
     fn journal(&self) -> &Journal;
+    /// Holds its savepoints, at any depth.
+    fn files(&self) -> &Path;
     /// Runs the jar, from the state of the last one if there was one, and returns the job's ID.
     fn deploy(&mut self) -> Result<String>;
 }
 
 pub fn provider(cluster: &Cluster) -> Result<Stack> {
     let mut stack = Stack::new(Cli::Terraform, Session::on(cluster))?;
-    stack.set_arguments(&RATE);
+    stack.set_arguments(&["--rate", &FINE_RATE.to_string()]);
     Ok(stack)
 }
 
@@ -42,6 +45,10 @@ impl Deployer for Stack {
         &self.journal
     }
 
+    fn files(&self) -> &Path {
+        Stack::files(self)
+    }
+
     fn deploy(&mut self) -> Result<String> {
         self.apply()?.succeeded()?;
         self.job_id()
@@ -52,6 +59,8 @@ impl Deployer for Stack {
 pub enum Tool {
     /// `flink stop`, then `flink run -d -s`, with their defaults.
     FlinkCli,
+    /// The same with a native savepoint.
+    NativeFlinkCli,
     /// The least that Flink allows: upload, stop with a native savepoint, run. Nothing is checked or recorded.
     BareRest,
 }
@@ -60,19 +69,21 @@ pub enum Tool {
 pub struct Script<'a> {
     tool: Tool,
     cluster: &'a Cluster,
+    rate: f64,
     job: Option<String>,
     journal: Journal,
     files: Scratch,
 }
 
 impl<'a> Script<'a> {
-    pub fn new(tool: Tool, cluster: &'a Cluster) -> Result<Self> {
+    pub fn new(tool: Tool, cluster: &'a Cluster, rate: f64) -> Result<Self> {
         let files = Scratch::new("bench")?;
-        Ok(Self { tool, cluster, job: None, journal: Journal::at(files.path().join("counts.log")), files })
+        Ok(Self { tool, cluster, rate, job: None, journal: Journal::at(files.path().join("counts.log")), files })
     }
 
     fn with_flink_cli(&self, jar: &Path, arguments: &[String], savepoints: &str) -> Result<String> {
-        let stop = |job: &String| self.flink(&["stop", "--savepointPath", savepoints, job], "Path: ");
+        let format = if let Tool::NativeFlinkCli = self.tool { "native" } else { "canonical" };
+        let stop = |job: &String| self.flink(&["stop", "--type", format, "--savepointPath", savepoints, job], "Path: ");
         let savepoint = self.job.as_ref().map(stop).transpose()?;
         let jar = jar.display().to_string();
         let mut run = vec!["run", "--detached"];
@@ -112,11 +123,15 @@ impl Deployer for Script<'_> {
         &self.journal
     }
 
+    fn files(&self) -> &Path {
+        self.files.path()
+    }
+
     fn deploy(&mut self) -> Result<String> {
-        let arguments = [self.journal.arguments(), RATE.map(String::from).to_vec()].concat();
+        let arguments = [self.journal.arguments(), vec!["--rate".to_owned(), self.rate.to_string()]].concat();
         let savepoints = format!("file://{}/savepoints", self.files.path().display());
         let job = match self.tool {
-            Tool::FlinkCli => self.with_flink_cli(&self.jar(), &arguments, &savepoints)?,
+            Tool::FlinkCli | Tool::NativeFlinkCli => self.with_flink_cli(&self.jar(), &arguments, &savepoints)?,
             Tool::BareRest => self.with_bare_rest(&self.jar(), &arguments, &savepoints)?,
         };
         Ok(self.job.insert(job).clone())

@@ -3,18 +3,19 @@
 //! The provider's whole time includes its dry run, and waiting until the new job has run and taken a checkpoint.
 //! The others return as soon as the job is submitted.
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use testbed::flink::Cluster;
 use testbed::job::Jar;
 
 use super::FLINK;
-use super::deployers::{self, BARE_REST, Deployer, FLINK_CLI, PROVIDER, Script, Tool};
+use super::deployers::{self, BARE_REST, Deployer, FINE_RATE, FLINK_CLI, PROVIDER, Script, Tool};
 use super::report::Quantity;
 use super::rounds::{Bench, Contender, milliseconds, timed};
 
-pub fn measure(bench: &mut Bench, cluster: &Cluster, jar_megabytes: &[u64]) -> Result<()> {
+pub fn measure(bench: &mut Bench, jar_megabytes: &[u64]) -> Result<()> {
+    let cluster = &super::cluster().start()?;
     for &megabytes in jar_megabytes {
         let (case, share_of_whole) =
             if megabytes == 0 { ("small jar".to_owned(), 0.25) } else { (format!("{megabytes} MB jar"), 0.5) };
@@ -23,8 +24,8 @@ pub fn measure(bench: &mut Bench, cluster: &Cluster, jar_megabytes: &[u64]) -> R
         let jar = move |build: &str| Jar::example(build).padded(megabytes);
         let contenders = vec![
             upgrading(PROVIDER, deployers::provider(cluster)?, jar)?,
-            upgrading(FLINK_CLI, Script::new(Tool::FlinkCli, cluster)?, jar)?,
-            upgrading(BARE_REST, Script::new(Tool::BareRest, cluster)?, jar)?,
+            upgrading(FLINK_CLI, Script::new(Tool::FlinkCli, cluster, FINE_RATE)?, jar)?,
+            upgrading(BARE_REST, Script::new(Tool::BareRest, cluster, FINE_RATE)?, jar)?,
         ];
         bench.compare(&case, [gap, whole], contenders)?;
     }
@@ -32,7 +33,7 @@ pub fn measure(bench: &mut Bench, cluster: &Cluster, jar_megabytes: &[u64]) -> R
 }
 
 /// Starts a job, and upgrades it for each sample. Every jar has bytes that nothing has seen before.
-fn upgrading<'a>(
+pub fn upgrading<'a>(
     name: &'static str,
     mut deployer: impl Deployer + 'a,
     jar: impl Fn(&str) -> Jar + 'a,
@@ -43,9 +44,12 @@ fn upgrading<'a>(
         jar(&builds.to_string()).write(FLINK, &deployer.jar())?;
         // Otherwise the kernel would write the jar out while the clock runs.
         File::open(deployer.jar())?.sync_all()?;
+        let superseded = savepoints(deployer.files())?;
         let (job, whole) = timed(|| deployer.deploy())?;
         let history = deployer.journal().await_progress(&job)?;
         history.check_exactly_once()?;
+        // With large state they would fill the disk.
+        superseded.iter().try_for_each(fs::remove_dir_all)?;
         anyhow::Ok((history.gaps().pop(), whole))
     };
     deploy()?;
@@ -54,4 +58,17 @@ fn upgrading<'a>(
         Ok([milliseconds(gap.context("the job was not replaced")?), whole])
     };
     Ok((name, Box::new(sample)))
+}
+
+fn savepoints(directory: &Path) -> Result<Vec<PathBuf>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(directory)? {
+        let entry = entry?;
+        if entry.file_name().as_encoded_bytes().starts_with(b"savepoint-") {
+            found.push(entry.path());
+        } else if entry.file_type()?.is_dir() {
+            found.extend(savepoints(&entry.path())?);
+        }
+    }
+    Ok(found)
 }

@@ -1,0 +1,48 @@
+//! A plan with nothing to change, beside one of as many resources that need no provider at all.
+
+use anyhow::Result;
+use testbed::terraform::{Cli, Workspace};
+
+use super::fleet::stack_of;
+use super::report::Quantity;
+use super::rounds::{Bench, Contender, timed};
+
+const BUILT_IN: &str = "as many terraform_data";
+/// Records a second: the jobs run, but are all but idle.
+const RATE: f64 = 0.1;
+
+pub fn measure(bench: &mut Bench, sizes: &[u32]) -> Result<()> {
+    for &applications in sizes {
+        // Small network buffers, so that there are enough for hundreds of jobs.
+        let cluster = super::cluster().slots(applications).set("taskmanager.memory.segment-size", "4kb").start()?;
+        eprintln!("Starting {applications} jobs");
+        let stack = stack_of(applications, RATE, &cluster)?;
+        stack.apply()?.succeeded()?;
+
+        let floor = Workspace::without_provider(Cli::Terraform)?;
+        floor.write("main.tf", chains_of_three(applications))?;
+        floor.apply(&[])?.succeeded()?;
+
+        let time = Quantity::milliseconds("Unchanged plan").at_most(3.0, BUILT_IN, 0.0);
+        let contenders = vec![planning("this provider", &stack.workspace), planning(BUILT_IN, &floor)];
+        bench.compare(&format!("applications: {applications}"), [time], contenders)?;
+    }
+    Ok(())
+}
+
+fn planning<'a>(name: &'static str, workspace: &'a Workspace) -> Contender<'a, 1> {
+    (name, Box::new(|| Ok([timed(|| workspace.check_plan_is_empty())?.1])))
+}
+
+fn chains_of_three(count: u32) -> String {
+    let inputs = [
+        ("application", "count.index"),
+        ("version", "terraform_data.application[count.index].id"),
+        ("deployment", "[terraform_data.application[count.index].id, terraform_data.version[count.index].id]"),
+    ];
+    inputs
+        .map(|(name, input)| {
+            format!("resource \"terraform_data\" \"{name}\" {{\n  count = {count}\n  input = {input}\n}}\n")
+        })
+        .concat()
+}
