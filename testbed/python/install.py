@@ -48,7 +48,7 @@ def install_flink(home: Path, version: str) -> None:
             (scripts / "pyflink" / name).rename(home / name)
         # Some versions are a wheel and some a source archive, which nest the jars differently.
         (core,) = jars.rglob("lib/flink-dist*.jar")
-        for name in ("lib", "opt", "plugins"):
+        for name in ("bin/bash-java-utils.jar", "lib", "opt", "plugins"):
             (core.parent.parent / name).rename(home / name)
     for script in (home / "bin").iterdir():
         script.chmod(0o755)
