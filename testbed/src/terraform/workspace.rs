@@ -102,12 +102,13 @@ impl Workspace {
 
     /// Starts the CLI with these arguments.
     pub fn spawn(&self, arguments: &[&str]) -> Result<Running> {
+        self.spawn_command(self.command(&self.cli.program()?).args(arguments).env("TF_CLI_ARGS", "-no-color"))
+    }
+
+    /// Starts any program, and keeps its output.
+    pub fn spawn_command(&self, command: &mut Command) -> Result<Running> {
         let log = NamedTempFile::new_in(self.scratch.path())?.into_temp_path();
-        let mut command = self.command(&self.cli.program()?);
-        Ok(Running {
-            process: Process::spawn_logged(command.args(arguments).env("TF_CLI_ARGS", "-no-color"), &log)?,
-            log,
-        })
+        Ok(Running { process: Process::spawn_logged(command, &log)?, log })
     }
 
     /// Runs the CLI with these arguments. Like all that follow, it returns a failed command as an [`Outcome`].

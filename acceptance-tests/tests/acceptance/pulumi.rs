@@ -1,0 +1,269 @@
+//! The provider under Pulumi's CLI and bridge, which create before they delete and keep nothing of a failed create.
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use testbed::flink::Version;
+use testbed::job::{Jar, Quirk, Run, Trigger};
+use testbed::pulumi::{Project, typescript};
+use testbed::stack::{HEALTHY_AFTER, SOURCE, Session, Stack};
+use testbed::terraform::{Cli, Outcome, Output};
+
+const EXAMPLE: &str = include_str!("../../../examples/pulumi/yaml/Pulumi.yaml");
+const RESOURCES: [(&str, &str); 3] = [
+    ("application", "flink:index/jarApplication:JarApplication"),
+    ("version", "flink:index/jarApplicationVersion:JarApplicationVersion"),
+    ("deployment", "flink:index/jarApplicationDeployment:JarApplicationDeployment"),
+];
+
+/// A stack's directory, jar and journal, with Pulumi in the place of Terraform.
+struct Program<'a> {
+    stack: &'a Stack,
+    project: Project<'a>,
+}
+
+impl<'a> Program<'a> {
+    /// The YAML example, under the stack's name.
+    fn example(stack: &'a Stack) -> Result<Self> {
+        let example = EXAMPLE.replace("      name: orders", &format!("      name: {}", stack.name()));
+        let project = Project::new(&stack.workspace, &example)?;
+        project.configure("flink:session.endpoint", testbed::flink::Cluster::shared(Version::V2)?.endpoint())?;
+        project.configure("jar", SOURCE)?;
+        project.configure("savepointDirectory", &format!("file://{}/savepoints", stack.files().display()))?;
+        for (index, argument) in stack.journal.arguments().iter().enumerate() {
+            project.configure(&format!("programArgs[{index}]"), argument)?;
+        }
+        Ok(Self { stack, project })
+    }
+
+    /// The example, with more properties and options for its deployment.
+    fn with(stack: &'a Stack, properties: Value, options: Value) -> Result<Self> {
+        let program = Self::example(stack)?;
+        let file = stack.workspace.path().join("Pulumi.yaml");
+        let mut deployment = format!("JarApplicationDeployment\n    options: {options}\n    properties:\n");
+        deployment += &format!("      healthyAfter: {HEALTHY_AFTER}\n");
+        for (name, value) in properties.as_object().into_iter().flatten() {
+            deployment += &format!("      {name}: {value}\n");
+        }
+        let text = std::fs::read_to_string(&file)?;
+        std::fs::write(file, text.replace("JarApplicationDeployment\n    properties:\n", &deployment))?;
+        Ok(program)
+    }
+
+    fn up(&self, options: &[&str]) -> Result<Outcome> {
+        self.project.run(&[&["up"], options].concat())
+    }
+
+    fn deploy(&self, build: &str) -> Result<Output> {
+        self.stack.build(&Jar::new(build))?;
+        let up = self.up(&[])?.succeeded()?;
+        ensure!(self.running()?.build == build, "build {build} does not run:\n{up}");
+        Ok(up)
+    }
+
+    /// The only live job, once it has counted every key.
+    fn live(&self) -> Result<Run> {
+        let live = self.stack.live_jobs()?;
+        ensure!(live.len() == 1, "the live jobs are {live:?}");
+        Ok(self.stack.journal.await_progress(&live[0])?.run(&live[0])?.clone())
+    }
+
+    /// The same, and the state has it.
+    fn running(&self) -> Result<Run> {
+        let (live, job) = (self.live()?, self.project.output("deployment", "jobId")?);
+        ensure!(live.job == job, "the state has job {job}, but {} runs", live.job);
+        Ok(live)
+    }
+
+    fn destroy(&self) -> Result<Output> {
+        let destroy = self.project.run(&["destroy"])?.succeeded()?;
+        ensure!(self.stack.live_jobs()?.is_empty(), "the destroy left a job running:\n{destroy}");
+        self.stack.journal.read()?.check_state_kept()?;
+        Ok(destroy)
+    }
+
+    fn finish(&self) -> Result<Output> {
+        self.project.check_preview_is_empty()?;
+        self.destroy()
+    }
+}
+
+fn stack() -> Result<Stack> {
+    Stack::new(Cli::Terraform, Session::shared(Version::V2)?)
+}
+
+/// Whether an update made the new deployment before it deleted the old one.
+fn created_first(up: &Output) -> Result<bool> {
+    let step = |name: &str| up.raw.find(&format!("JarApplicationDeployment deployment {name}"));
+    let (created, deleted) = (step("created replacement"), step("deleted original"));
+    ensure!(created.is_some() && deleted.is_some(), "the deployment was not replaced:\n{up}");
+    Ok(created < deleted)
+}
+
+#[test]
+fn the_yaml_example_is_upgraded_in_create_first_order() -> Result<()> {
+    let stack = stack()?;
+    let program = Program::example(&stack)?;
+    program.deploy("1")?;
+    program.project.check_preview_is_empty()?;
+
+    assert!(created_first(&program.deploy("2")?)?);
+    let destroy = program.finish()?;
+    assert!(destroy.raw.contains(&format!("{}/savepoints/", stack.files().display())), "no savepoint in:\n{destroy}");
+    stack.journal.read()?.check_exactly_once()
+}
+
+#[test]
+fn the_typescript_example_compiles_and_takes_over_from_the_yaml_one() -> Result<()> {
+    let stack = stack()?;
+    let program = Program::with(&stack, json!({}), json!({}))?;
+    program.deploy("1")?;
+
+    stack.build(&Jar::new("2"))?;
+    typescript::up(&program.project, &testbed::workspace().join("examples/pulumi/typescript"))?.succeeded()?;
+    assert_eq!(program.running()?.build, "2");
+    program.destroy()?;
+    stack.journal.read()?.check_exactly_once()
+}
+
+#[test]
+fn delete_before_replace_keeps_the_state() -> Result<()> {
+    let stack = stack()?;
+    let program = Program::with(&stack, json!({}), json!({ "deleteBeforeReplace": true }))?;
+    program.deploy("1")?;
+    assert!(!created_first(&program.deploy("2")?)?);
+    stack.journal.read()?.check_exactly_once()?;
+
+    // The old job is stopped before the provider hears of a new one, so there is nothing to roll back to.
+    stack.build(&Jar::new("3").with(Quirk::RenamesOperator))?;
+    program.up(&[])?.failed_with(&["Cannot map checkpoint/savepoint state", "No job runs now"])?;
+    assert_eq!(stack.live_jobs()?, [""; 0]);
+
+    program.deploy("4")?;
+    program.finish()?;
+    stack.journal.read()?.check_exactly_once()
+}
+
+#[test]
+fn a_failed_upgrade_is_rolled_back() -> Result<()> {
+    let stack = stack()?;
+    let program = Program::with(&stack, json!({}), json!({}))?;
+    program.deploy("1")?;
+    let first = program.running()?;
+
+    stack.build(&Jar::new("2").with(Quirk::ThrowsInMain))?;
+    program.up(&[])?.failed_with(&["main() failed on purpose"])?;
+    assert_eq!(program.running()?, first);
+
+    stack.build(&Jar::new("3").with(Quirk::ChangesStateType))?;
+    program.up(&[])?.failed_with(&["StateMigrationException", "was restarted"])?;
+    let restarted = program.live()?;
+    assert_eq!(restarted.build, "1");
+    assert_ne!(restarted.job, first.job);
+
+    program.project.run(&["refresh"])?.succeeded()?;
+    assert_eq!(program.running()?, restarted);
+
+    program.deploy("4")?;
+    program.finish()?;
+    stack.journal.read()?.check_exactly_once()
+}
+
+#[test]
+fn a_destroy_without_a_refresh_ends_the_job_that_a_rollback_started() -> Result<()> {
+    let stack = stack()?;
+    let program = Program::with(&stack, json!({}), json!({}))?;
+    program.deploy("1")?;
+    stack.build(&Jar::new("2").with(Quirk::RenamesOperator))?;
+    program.up(&[])?.failed_with(&["was restarted"])?;
+    program.live()?;
+    program.destroy().map(drop)
+}
+
+#[test]
+fn the_next_up_finishes_what_a_killed_one_began() -> Result<()> {
+    let stack = stack()?;
+    let program = Program::with(&stack, json!({}), json!({}))?;
+    program.deploy("1")?;
+
+    // While the old job writes its savepoint, and while the new job starts.
+    for (build, moment) in [("2", Trigger::HoldSnapshot), ("3", Trigger::HoldOpen)] {
+        stack.build(&Jar::new(build))?;
+        stack.journal.set(moment)?;
+        let mut up = program.project.spawn(&["up"])?;
+        up.await_output("JarApplicationDeployment deployment creating replacement")?;
+        stack.journal.await_reached(moment)?;
+        up.kill()?;
+        up.wait()?.failed_with(&[])?;
+
+        program.project.run(&["cancel"])?.succeeded()?;
+        stack.journal.clear(moment)?;
+        program.project.run(&["refresh", "--clear-pending-creates"])?.succeeded()?;
+        program.deploy(build)?;
+    }
+    program.finish().map(drop)
+}
+
+#[test]
+fn a_refresh_notices_a_cancelled_job_and_up_resumes_it() -> Result<()> {
+    let stack = stack()?;
+    let program = Program::with(&stack, json!({}), json!({}))?;
+    program.deploy("1")?;
+    let first = program.running()?.job;
+    stack.backend().cancel(&first)?;
+
+    program.project.run(&["refresh"])?.succeeded()?;
+    assert_eq!(program.project.output("deployment", "status")?, "CANCELED");
+    program.deploy("1")?;
+    assert_ne!(program.running()?.job, first);
+    program.finish().map(drop)
+}
+
+#[test]
+fn an_import_restarts_nothing() -> Result<()> {
+    let stack = stack()?;
+    let program = Program::with(&stack, json!({ "parallelism": 2 }), json!({}))?;
+    let project = &program.project;
+    program.deploy("1")?;
+    let first = program.running()?;
+    let ids = RESOURCES.iter().map(|(name, _)| project.output(name, "id")).collect::<Result<Vec<_>>>()?;
+
+    project.run(&["state", "delete", "--all"])?.succeeded()?;
+    program.up(&[])?.failed_with(&["already has state", &ids[2]])?;
+    for ((name, token), id) in RESOURCES.iter().zip(&ids) {
+        project.run(&["import", "--protect=false", token, name, id])?.succeeded()?;
+    }
+    let adoption = program.deploy("1")?;
+    assert!(!adoption.raw.contains("replace"), "{adoption}");
+    assert_eq!(program.running()?, first);
+    project.check_preview_is_empty()?;
+
+    program.deploy("2")?;
+    program.finish()?;
+    stack.journal.read()?.check_exactly_once()
+}
+
+#[test]
+fn settings_change_in_place_and_secrets_stay_encrypted() -> Result<()> {
+    let stack = stack()?;
+    let properties = json!({
+        "secretArgs": ["--password", "marker-secret"],
+        "flinkConfiguration": { "pipeline.max-parallelism": "128" },
+        "timeouts": { "create": "10m" },
+    });
+    let program = Program::with(&stack, properties, json!({}))?;
+    let project = &program.project;
+    program.deploy("1")?;
+    let first = program.running()?;
+    assert!(first.arguments.ends_with(&["--password".to_owned(), "marker-secret".to_owned()]), "{first:?}");
+
+    project.configure("savepointDirectory", &format!("file://{}/moved", stack.files().display()))?;
+    project.configure("flink:store", &stack.workspace.path().join(".flink").display().to_string())?;
+    let update = program.up(&["--refresh", "--diff"])?.succeeded()?;
+    assert_eq!(program.running()?, first);
+    for text in [update.raw, project.state()?.to_string()] {
+        assert!(!text.contains("marker-secret"), "{text}");
+    }
+    let destroy = program.finish()?;
+    assert!(destroy.raw.contains("/moved/"), "{destroy}");
+    Ok(())
+}

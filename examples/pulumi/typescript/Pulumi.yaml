@@ -1,0 +1,3 @@
+name: orders
+description: A Flink job that keeps its state when the jar changes.
+runtime: nodejs

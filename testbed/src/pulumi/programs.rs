@@ -1,0 +1,45 @@
+//! Pulumi's CLI, YAML host and Terraform bridge, built once from the Go modules that `pulumi/go.mod` pins.
+
+use std::fs;
+use std::io::{Write, stderr};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::cache;
+use crate::process::Process;
+use crate::tools::Package;
+
+/// Go names a program after its package's directory.
+pub const BRIDGE: &str = "dynamic";
+
+const GO: Package = Package::new("go-nocgo", "1.26.3");
+
+/// The version of `pulumi/pkg` in `go.mod`.
+const VERSION: &str = "3.246.0";
+
+const MODULE: [(&str, &str); 3] = [
+    ("go.mod", include_str!("../../pulumi/go.mod")),
+    ("go.sum", include_str!("../../pulumi/go.sum")),
+    ("typescript-sdk.go", include_str!("../../pulumi/typescript-sdk.go")),
+];
+
+/// Holds the three programs, and `typescript-sdk`.
+pub fn directory() -> Result<PathBuf> {
+    Ok(cache::entry(&cache::name_for("pulumi", &MODULE), build)?.join("bin"))
+}
+
+fn build(directory: &Path) -> Result<()> {
+    let mut go = Command::new(GO.program("go")?);
+    writeln!(stderr(), "Building Pulumi {VERSION} into {} (once; it takes minutes)", directory.display())?;
+    fs::create_dir(directory)?;
+    for (name, text) in MODULE {
+        fs::write(directory.join(name), text)?;
+    }
+    go.current_dir(directory).env_remove("GOROOT").envs([("CGO_ENABLED", "0"), ("GOTOOLCHAIN", "local")]);
+    // Two thousand packages: optimise only the standard library, and let the compiler collect less garbage.
+    go.args(["build", "-gcflags=all=-N -l -dwarf=false", "-gcflags=std=-dwarf=false"]).env("GOGC", "400");
+    go.arg(format!("-ldflags=-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v{VERSION}"));
+    Process::spawn(go.args(["-trimpath", "-buildvcs=false", "-o", "bin/", "tool", "."]))?.succeed()
+}
