@@ -3,6 +3,8 @@
 mod bench;
 mod cargo;
 mod demo;
+mod dist;
+mod docs;
 mod test;
 
 use clap::Parser;
@@ -16,6 +18,10 @@ enum Task {
     Test(test::Options),
     /// Time the provider beside the other ways to do the same.
     Bench(bench::Options),
+    /// Write the reference pages from the provider's schema and the examples.
+    Docs(docs::Options),
+    /// Build one platform's release files: the zip, the manifest and their checksums.
+    Dist(dist::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -23,5 +29,7 @@ fn main() -> anyhow::Result<()> {
         Task::Demo(options) => demo::run(&options),
         Task::Test(options) => test::run(&options),
         Task::Bench(options) => bench::run(&options),
+        Task::Docs(options) => docs::run(&options),
+        Task::Dist(options) => dist::run(&options),
     }
 }

@@ -6,8 +6,11 @@
 #[macro_use]
 mod suite;
 
+mod examples;
 mod import;
 mod install;
 mod jobs;
 mod lifecycle;
+mod packages;
+mod pulumi;
 mod session;

@@ -1,0 +1,4 @@
+import {
+  to = flink_jar_application.orders
+  id = "default/default/0d3f6c1e-7b52-4a09-9c41-5e8a2f6b7d10"
+}

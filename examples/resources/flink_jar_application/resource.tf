@@ -1,0 +1,7 @@
+resource "flink_jar_application" "orders" {
+  name = "orders"
+}
+
+output "savepoints" {
+  value = flink_jar_application.orders.savepoints[*].path
+}

@@ -1,0 +1,3 @@
+# The ID is PROJECT/SERVICE_NAME/APPLICATION_ID/DEPLOYMENT_ID.
+terraform import flink_jar_application_deployment.orders \
+  default/default/0d3f6c1e-7b52-4a09-9c41-5e8a2f6b7d10/b7e20f58-94c3-4d61-a2f8-13d9c6e05a74

@@ -1,0 +1,3 @@
+# The ID is PROJECT/SERVICE_NAME/APPLICATION_ID/APPLICATION_VERSION_ID.
+terraform import flink_jar_application_version.orders \
+  default/default/0d3f6c1e-7b52-4a09-9c41-5e8a2f6b7d10/6a91c4d2-38ef-4b7a-8d05-c2e47f19b3a6
