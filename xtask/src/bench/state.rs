@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use testbed::job::{Jar, Quirk};
+use testbed::process::Scratch;
 
 use super::deployers::{self, FINE_RATE, FLINK_CLI, NATIVE_FLINK_CLI, PROVIDER, Script, Tool};
 use super::report::Quantity;
@@ -9,7 +10,11 @@ use super::rounds::Bench;
 use super::upgrade::upgrading;
 
 pub fn measure(bench: &mut Bench, megabytes: u64) -> Result<()> {
-    let cluster = super::cluster().set("state.backend.type", "rocksdb").start()?;
+    // Without a checkpoint directory, Flink refuses even a savepoint of more than 5 MB.
+    let checkpoints = Scratch::new("checkpoints")?;
+    let directory = format!("file://{}", checkpoints.path().display());
+    let cluster = super::cluster().set("state.backend.type", "rocksdb").set("execution.checkpointing.dir", directory);
+    let cluster = cluster.start()?;
     let jar = move |build: &str| Jar::new(build).with(Quirk::LargeState { megabytes });
     let contenders = vec![
         upgrading(PROVIDER, deployers::provider(&cluster)?, jar)?,
