@@ -1,0 +1,46 @@
+//! What a plan can tell about a coming start.
+
+use super::wish::Start;
+use super::{Handover, Wish, messages};
+use crate::ledger::{SnapshotKind, State};
+use crate::problem::{Problem, Result};
+use crate::service::{Application, ApplicationKey, Scope};
+
+impl Handover {
+    /// A warning if the next start of this application would not be routine.
+    pub async fn forecast(&self, app: Application, wish: &Wish, keeps_state: bool) -> Result<Option<Problem>> {
+        let start = wish.start(&app.ledger, keeps_state);
+        if let Start::Chosen(State::Known(named)) = &start {
+            return Ok(Some(messages::will_start_from_named(&app.ledger, named)));
+        } else if let Some(job_id) = wish.new_take_over(&app.ledger) {
+            return Ok(Some(messages::will_take_over(job_id)));
+        }
+        let review = self.review(app).await?;
+        let ledger = &review.app.ledger;
+        let Some(run) = &ledger.run else { return Ok(None) };
+        Ok(match (start, ledger.newest_state()) {
+            (_, Some(State::None)) => None,
+            (Start::Chosen(_), _) => run.deployment.policy.keeps_state().then(|| messages::will_start_empty(ledger)),
+            (_, Some(State::Unknown(why))) => Some(messages::will_refuse(ledger, &why)),
+            (_, Some(State::Known(newest))) => {
+                (newest.kind == SnapshotKind::Checkpoint).then(|| messages::will_start_from_checkpoint(run, &newest))
+            }
+            (_, None) if review.is_lost() => run.seen.then(|| messages::will_trace_lost_job(run)),
+            (_, None) => review.pulse.as_ref().filter(|pulse| !pulse.running).map(|_| messages::may_cancel(run)),
+        })
+    }
+
+    /// Refuses `name` if another application has it, with state that a job of the new one would start without.
+    pub async fn check_name(&self, scope: &Scope, name: &str, own: Option<&ApplicationKey>) -> Result<()> {
+        let namesakes = self.service.catalog.applications(scope, Some(name)).await?;
+        let is_here = |app: &Application| {
+            let asked = Application { key: ApplicationKey { scope: scope.clone(), ..app.key.clone() }, ..app.clone() };
+            app.ledger.runs().any(|run| run.site.address == self.service.jobs.address(&asked))
+        };
+        let is_other = |app: &Application| own.is_none_or(|own| own.id != app.key.id);
+        match namesakes.iter().find(|app| is_other(app) && app.ledger.has_state() && is_here(app)) {
+            Some(holder) => Err(messages::name_has_state(holder)),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What runs after a failure, and where the state is.
+
+use super::{FORCE_DESTROY, indented, leads};
+use crate::ledger::{Ledger, Run, State};
+use crate::problem::Problem;
+
+pub enum Rollback {
+    /// The old job was never stopped, or there is none to bring back.
+    Needless,
+    Done {
+        output_repeats: bool,
+    },
+    Failed(Problem),
+}
+
+pub fn aftermath(problem: Problem, ledger: &Ledger, rollback: &Rollback) -> Problem {
+    let problem = match (rollback, &ledger.run) {
+        (Rollback::Done { output_repeats }, Some(run)) => return problem.and(rolled_back(run, *output_repeats)),
+        (Rollback::Failed(also), _) if *also != problem => {
+            problem.and(format!("Undoing the hand-over failed too:\n\n{}", indented(&also.to_string())))
+        }
+        _ => problem,
+    };
+    let problem = match ledger.beside.as_ref().filter(|beside| beside.ended.is_none()) {
+        Some(beside) => {
+            problem.and(format!("Job {} may still run as a second copy. Apply again to end it.", beside.job_id))
+        }
+        None => problem,
+    };
+    match standing(ledger) {
+        Some(standing) if !problem.detail.contains(&leads(ledger)) => problem.and(standing),
+        _ => problem,
+    }
+}
+
+pub fn aftermath_of_delete(problem: Problem, ledger: &Ledger) -> Problem {
+    let problem = standing(ledger).into_iter().fold(problem, Problem::and);
+    problem.and(format!("To end the job at the cost of its newest state, run:\n\n  {FORCE_DESTROY}"))
+}
+
+fn rolled_back(run: &Run, output_repeats: bool) -> String {
+    let origin = run
+        .origin
+        .as_ref()
+        .map_or(" It keeps no state.".to_owned(), |origin| format!(" It resumed from:\n\n  {}", origin.path));
+    let output = if output_repeats {
+        "Output that the failed job wrote may be written again."
+    } else {
+        "No committed output is repeated, but a sink without transactions may see the failed job's records again."
+    };
+    format!(
+        "The previous deployment (version {}) was restarted, and runs as job {}.{origin}\n\n{output} Fix the cause and \
+         apply again.",
+        run.deployment.jar.version, run.job_id
+    )
+}
+
+fn standing(ledger: &Ledger) -> Option<String> {
+    let run = ledger.run.as_ref()?;
+    let job = &run.job_id;
+    Some(match ledger.newest_state() {
+        None if run.stopping => format!(
+            "Job {job} was asked to stop with a savepoint, and may have done so: then nothing runs now. Apply again to \
+             finish the stop and go on from that savepoint."
+        ),
+        None if run.trial.is_some() => {
+            let before = run.trial.as_ref().and_then(|trial| trial.baseline.clone().into_snapshot());
+            let before = before.map(|before| format!(" The state before it is safe in:\n\n  {}", before.path));
+            format!(
+                "Job {job} may be running, but was not seen healthy. Apply again: that keeps it if it is, and ends it if \
+                 not.{}",
+                before.unwrap_or_default()
+            )
+        }
+        None => format!("Job {job} was left running, with its state."),
+        Some(State::None) => "No job runs now, and the application has no state to lose.".to_owned(),
+        Some(State::Known(newest)) => {
+            format!("No job runs now. The next apply resumes from the newest state:\n\n  {}", newest.path)
+        }
+        Some(State::Unknown(why)) => format!(
+            "No job runs now, and the newest state is unknown: {why}. Set `starting_savepoint` to go on.\n\n{}",
+            leads(ledger)
+        ),
+    })
+}

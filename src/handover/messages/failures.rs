@@ -1,0 +1,119 @@
+//! Acts that were tried and went wrong.
+
+use std::time::Duration;
+
+use super::{directories, indented};
+use crate::clock::spell;
+use crate::ledger::Run;
+use crate::problem::Problem;
+use crate::service::{Application, SavepointRequest, StopFailure, StopFailureKind};
+
+pub fn taken_over(app: &Application) -> Problem {
+    Problem::new(
+        "Another run took over this application",
+        format!(
+            "A later apply or destroy began to work on {:?}, so this one stopped. That run finishes or undoes whatever \
+             this one began. When it has ended, plan again.",
+            app.name
+        ),
+    )
+}
+
+pub fn came_back(run: &Run) -> Problem {
+    Problem::new(
+        "The job came back",
+        format!(
+            "The cluster had forgotten job {} and now runs it again, as after a failover. Apply again.",
+            run.job_id
+        ),
+    )
+}
+
+pub fn savepoint_failed(
+    run: &Run,
+    request: &SavepointRequest,
+    failure: &StopFailure,
+    cause: Option<String>,
+) -> Problem {
+    let target = request.directory.as_ref().map(|directory| format!(" into {directory}")).unwrap_or_default();
+    let causes: Vec<_> = [failure.cause.clone()].into_iter().chain(cause).collect();
+    let problem = Problem::new(
+        "The running job could not take a savepoint",
+        format!("Stopping job {} with a savepoint{target} failed:\n\n{}", run.job_id, indented(&causes.join("\n"))),
+    );
+    match failure.kind {
+        StopFailureKind::Undisturbed => problem
+            .and("Set `savepoint_directory` to a directory that the JobManager and every TaskManager can write to.")
+            .at("savepoint_directory"),
+        _ => problem.and(
+            "Fix the cause and apply again. If this job cannot take savepoints, resume from its newest checkpoint \
+             instead:\n\n  upgrade_mode = \"last_state\"",
+        ),
+    }
+}
+
+pub fn start_rejected(run: &Run, cause: &str) -> Problem {
+    let from = run.origin.as_ref().map(|origin| format!(" from {origin}")).unwrap_or_default();
+    let version = run.deployment.jar.version;
+    let problem = Problem::new(
+        "The job did not start",
+        format!("Starting version {version}{from} failed:\n\n{}", indented(cause)),
+    );
+    if cause.contains("Cannot map checkpoint/savepoint state") {
+        problem.and(
+            "The state has an operator that this jar lacks. Give the operator its old `uid`, or drop its state \
+             with:\n\n  allow_non_restored_state = true",
+        )
+    } else {
+        problem
+    }
+}
+
+pub fn submitted_twice() -> String {
+    "The job's ID was submitted twice. A jar's main() must call execute() exactly once.".to_owned()
+}
+
+pub fn start_unanswered(run: &Run, instead: &str) -> Problem {
+    Problem::new(
+        "The cluster did not answer the start",
+        format!("Job {} was submitted, but this came instead of Flink's answer:\n\n{}", run.job_id, indented(instead)),
+    )
+}
+
+pub fn job_ids_taken(app: &Application) -> Problem {
+    Problem::new(
+        "The cluster turned down every job ID",
+        format!("It has already seen each ID that was tried for {:?}. Apply again to try the next ones.", app.name),
+    )
+}
+
+pub fn unhealthy(run: &Run, symptom: &str, cause: Option<String>) -> Problem {
+    let (version, job) = (run.deployment.jar.version, &run.job_id);
+    let cause = cause.map_or(".".to_owned(), |cause| format!(":\n\n{}", indented(&cause)));
+    Problem::new("The job did not become healthy", format!("Job {job} of version {version} {symptom}{cause}"))
+}
+
+pub fn green_too_slow(limit: Duration) -> Problem {
+    let detail =
+        format!("It was not healthy within `abort_grace_period` ({}). Raise that if it needs longer.", spell(limit));
+    Problem::new("The job did not become healthy", detail).at("blue_green")
+}
+
+pub fn no_answer_in(limit: Duration) -> Problem {
+    Problem::new("The cluster did not answer", format!("It had {}.", spell(limit)))
+}
+
+/// Reasons for unknown state, which the ledger keeps.
+pub fn nothing_in_directories(run: &Run) -> String {
+    let looked =
+        if directories(run).is_some() { "its directories hold no snapshot" } else { "it has no known directory" };
+    format!("the cluster has forgotten job {}, and {looked}", run.job_id)
+}
+
+pub fn records_behind() -> String {
+    "the cluster has run a later job of this application than the store knows of".to_owned()
+}
+
+pub fn forced_to_forget(run: &Run) -> String {
+    format!("job {} was forgotten by FLINK_FORCE_DESTROY", run.job_id)
+}

@@ -1,0 +1,20 @@
+//! What a back end provides: a [`Catalog`] of applications and versions, a [`Journal`], and [`Jobs`].
+
+mod catalog;
+mod jobs;
+pub mod session;
+
+use std::sync::Arc;
+
+pub use catalog::{Application, ApplicationKey, Catalog, Change, FileInfo, Journal, NewVersion, Scope, Version};
+pub use jobs::{
+    Health, Jobs, Listed, Prepared, Pulse, SavepointRequest, Sighting, StopFailure, StopFailureKind, Submission, Survey,
+};
+
+/// One configured back end.
+#[derive(Clone)]
+pub struct Service {
+    pub catalog: Arc<dyn Catalog>,
+    pub journal: Arc<dyn Journal>,
+    pub jobs: Arc<dyn Jobs>,
+}

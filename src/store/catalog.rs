@@ -1,0 +1,155 @@
+//! The store as a [`Catalog`] and a [`Journal`].
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use jiff::Timestamp;
+use object_store::path::Path;
+use uuid::Uuid;
+
+use super::record::FORMAT;
+use super::{Record, Store, jar_path};
+use crate::ledger::{Ledger, ids};
+use crate::problem::{Problem, Result};
+use crate::service::{Application, ApplicationKey, Catalog, Change, FileInfo, Journal, NewVersion, Scope, Version};
+
+const PARALLEL_READS: usize = 16;
+
+fn name_folder(name: &str) -> Path {
+    Path::from_iter(["names", &ids::digest(name, 32)])
+}
+
+fn deleted(key: &ApplicationKey) -> Problem {
+    let detail = format!("Application {} has been deleted. Plan again, or correct `application_id`.", key.id);
+    Problem::new("The application does not exist", detail)
+}
+
+#[async_trait]
+impl Catalog for Store {
+    async fn create_application(&self, scope: &Scope, name: &str) -> Result<Application> {
+        let (id, now) = (Uuid::new_v4().to_string(), Timestamp::now());
+        self.files.create(&name_folder(name).join(&*id), Bytes::new()).await?;
+        let application = Application {
+            key: ApplicationKey { scope: scope.clone(), id },
+            name: name.to_owned(),
+            created_at: now,
+            created_by: self.author.clone(),
+            updated_at: now,
+            updated_by: self.author.clone(),
+            versions: Vec::new(),
+            ledger: Ledger::default(),
+        };
+        Ok(self.insert(Record { format: FORMAT, deleted_at: None, last_version: 0, application }).await?.application)
+    }
+
+    async fn application(&self, key: &ApplicationKey) -> Result<Option<Application>> {
+        Ok(self.load_existing(&key.id).await?.1.into_application())
+    }
+
+    async fn applications(&self, _: &Scope, name: Option<&str>) -> Result<Vec<Application>> {
+        let entries = match name {
+            Some(name) => {
+                self.files.files_in(&name_folder(name)).await?.into_iter().map(|file| file.location).collect()
+            }
+            None => self.files.folders_in(&Path::from("applications")).await?,
+        };
+        let ids: Vec<String> = entries.iter().filter_map(|entry| entry.filename().map(str::to_owned)).collect();
+        let loads = futures::stream::iter(ids).map(|id| async move { self.load(&id).await }).buffered(PARALLEL_READS);
+        let records: Vec<_> = loads.try_collect().await?;
+        let applications = records.into_iter().flatten().filter_map(|(_, record)| record.into_application());
+        Ok(applications.filter(|application| name.is_none_or(|name| application.name == name)).collect())
+    }
+
+    async fn rename_application(&self, key: &ApplicationKey, name: &str) -> Result<Application> {
+        let before = self.application(key).await?.ok_or_else(|| deleted(key))?;
+        if before.name == name {
+            return Ok(before);
+        }
+        self.files.create(&name_folder(name).join(&*key.id), Bytes::new()).await?;
+        let now = Timestamp::now();
+        let rename = |Record { application, .. }: &mut Record| {
+            (application.name, application.updated_at, application.updated_by) =
+                (name.to_owned(), now, self.author.clone());
+            Ok(())
+        };
+        let renamed = self.change(&key.id, &rename).await?.into_application().ok_or_else(|| deleted(key))?;
+        self.files.discard(vec![name_folder(&before.name).join(&*key.id)]).await;
+        Ok(renamed)
+    }
+
+    async fn delete_application(&self, app: &Application) -> Result<Vec<Problem>> {
+        let bury = |record: &mut Record| {
+            if record.application.ledger.turn != app.ledger.turn {
+                let detail = "Another run began to work on it, and may have started a job. Plan again.";
+                return Err(Problem::new("The application was not deleted", detail));
+            }
+            record.deleted_at = Some(Timestamp::now());
+            record.application.versions.clear();
+            Ok(())
+        };
+        let tombstone = self.change(&app.key.id, &bury).await?;
+        futures::join!(self.sweep(&tombstone), self.files.discard(vec![name_folder(&app.name).join(&*app.key.id)]));
+        Ok(Vec::new())
+    }
+
+    async fn create_version(&self, key: &ApplicationKey, jar: &NewVersion) -> Result<Version> {
+        self.application(key).await?.ok_or_else(|| deleted(key))?;
+        let id = Uuid::new_v4().to_string();
+        self.files.upload(&jar_path(&key.id, &id), &jar.path).await?;
+        let add = |record: &mut Record| {
+            if record.application.versions.iter().all(|version| version.id != id) {
+                record.last_version += 1;
+                record.application.versions.push(Version {
+                    id: id.clone(),
+                    number: record.last_version,
+                    created_at: Timestamp::now(),
+                    created_by: self.author.clone(),
+                    source_checksum: Some(jar.source_checksum.clone()),
+                    library_checksums: Some(jar.library_checksums.clone()),
+                    main_class: jar.main_class.clone(),
+                    file: FileInfo {
+                        sha256: Some(jar.sha256.clone()),
+                        size: Some(jar.size),
+                        status: Some("READY".to_owned()),
+                        ..FileInfo::default()
+                    },
+                });
+            }
+            Ok(())
+        };
+        let versions = self.change(&key.id, &add).await?.application.versions;
+        versions.into_iter().find(|version| version.id == id).ok_or_else(|| deleted(key))
+    }
+
+    async fn version(&self, key: &ApplicationKey, id: &str, number: Option<u32>) -> Result<Option<Version>> {
+        let (_, record) = self.load_existing(&key.id).await?;
+        if record.deleted_at.is_none() && number.is_some_and(|number| number > record.last_version) {
+            let detail = format!(
+                "{} has no record of version {id} of application {:?}. It may be an old copy. No job was touched.\n\nPoint \
+                 `store` at the current one. If that is lost, remove the version and its deployment from Terraform's state with \
+                 `terraform state rm`, and apply with `take_over_job_id` set to the running job's ID, or with \
+                 `starting_savepoint` if none runs.",
+                self.files.label(),
+                record.application.name
+            );
+            return Err(Problem::new("The store is out of date", detail));
+        }
+        Ok(record.application.versions.into_iter().find(|version| version.id == id))
+    }
+
+    async fn delete_version(&self, key: &ApplicationKey, id: &str) -> Result<()> {
+        let remove = |record: &mut Record| {
+            record.application.versions.retain(|version| version.id != id);
+            Ok(())
+        };
+        self.sweep(&self.change(&key.id, &remove).await?).await;
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Journal for Store {
+    async fn update(&self, key: &ApplicationKey, change: Change<'_>) -> Result<Option<Application>> {
+        Ok(self.change(&key.id, &|record| change(&mut record.application.ledger)).await?.into_application())
+    }
+}

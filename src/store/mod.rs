@@ -1,0 +1,81 @@
+//! The catalog and journal of back ends that have none of their own, in a directory or a bucket.
+//!
+//! ```text
+//! applications/<id>/records/<number>.json      the application; the highest number counts
+//! applications/<id>/jars/<version id>.jar
+//! applications/<id>/secrets/<deployment id>.json
+//! names/<hash of the name>/<id>                an empty file, to find applications by name
+//! ```
+//!
+//! Nothing in a store names its own location, so copying it moves it.
+
+mod catalog;
+mod files;
+mod record;
+mod records;
+mod sweep;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use object_store::ObjectStore;
+use object_store::path::Path;
+pub use record::record_schema;
+
+use self::files::Files;
+use self::record::Record;
+use crate::buckets::Buckets;
+use crate::problem::{Problem, Result};
+use crate::service::ApplicationKey;
+
+pub struct Store {
+    files: Files,
+    /// Who is recorded as having made a change.
+    author: String,
+    /// The newest record of each application that this process has seen, and its number. A write tries it first.
+    newest: Mutex<HashMap<String, (u64, Record)>>,
+}
+
+/// A jar on its way out of the store.
+pub struct JarStream {
+    pub size: u64,
+    pub bytes: BoxStream<'static, std::io::Result<Bytes>>,
+}
+
+impl Store {
+    /// `location` is a directory or a bucket's URL. Nothing is read or created yet.
+    pub fn open(location: &str, buckets: &Buckets, author: String) -> Result<Self> {
+        Ok(Self { files: Files::open(location, buckets)?, author, newest: Mutex::default() })
+    }
+
+    /// A store at the root of `objects`.
+    pub fn on(objects: Arc<dyn ObjectStore>, author: String) -> Self {
+        Self { files: Files::on(objects), author, newest: Mutex::default() }
+    }
+
+    pub async fn read_jar(&self, key: &ApplicationKey, version_id: &str) -> Result<JarStream> {
+        self.files.stream(&jar_path(&key.id, version_id)).await?.ok_or_else(|| {
+            Problem::new(
+                "The jar is missing from the store",
+                format!(
+                    "{} does not exist. Restore it, or store the jar again with:\n\n  terraform apply -replace=<the version>",
+                    self.files.locate(&jar_path(&key.id, version_id))
+                ),
+            )
+        })
+    }
+}
+
+fn folder(application_id: &str, kind: &str) -> Path {
+    Path::from_iter(["applications", application_id, kind])
+}
+
+fn jar_path(application_id: &str, version_id: &str) -> Path {
+    folder(application_id, "jars").join(format!("{version_id}.jar"))
+}
+
+fn secrets_path(application_id: &str, deployment_id: &str) -> Path {
+    folder(application_id, "secrets").join(format!("{deployment_id}.json"))
+}
