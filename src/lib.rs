@@ -8,6 +8,8 @@ pub mod install;
 pub mod jar;
 pub mod ledger;
 pub mod problem;
+pub mod provider;
+pub mod resources;
 pub mod secrets;
 pub mod service;
 pub mod store;

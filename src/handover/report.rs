@@ -1,7 +1,7 @@
 //! How a deployment stands. Nothing here touches a job, or needs write access.
 
 use super::turn::Turn;
-use super::{Handover, messages};
+use super::{Handover, Wish, messages};
 use crate::ledger::{Deployment, Ended, Ending, Ledger, Remains, Run, SnapshotKind};
 use crate::problem::{Problem, Result};
 use crate::service::{Application, ApplicationKey, Jobs, Pulse, Sighting};
@@ -9,6 +9,7 @@ use crate::service::{Application, ApplicationKey, Jobs, Pulse, Sighting};
 /// The application's current deployment, and its job.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Report {
+    pub key: ApplicationKey,
     pub deployment: Deployment,
     pub job_id: Option<String>,
     pub status: String,
@@ -17,6 +18,8 @@ pub struct Report {
     pub last_savepoint: Option<String>,
     pub web_url: Option<String>,
     pub drift: Option<Drift>,
+    /// The values that have had their one application.
+    pub applied: Wish,
 }
 
 /// Why a deployment needs replacing although its configuration is unchanged.
@@ -127,6 +130,12 @@ impl Turn<'_> {
 }
 
 impl Report {
+    /// For a reader who does not know the job's secret arguments, and so cannot scrub them from Flink's text.
+    pub fn without_possible_secrets(self) -> Self {
+        let error_msg = self.error_msg.filter(|_| self.deployment.job.secret_args.expose().is_some());
+        Self { error_msg, ..self }
+    }
+
     fn new(jobs: &dyn Jobs, app: &Application, ledger: &Ledger, pulse: Option<&Pulse>) -> Option<Self> {
         let deployment = ledger.current_deployment()?.clone();
         let run = ledger.run_of(&deployment.id);
@@ -148,6 +157,7 @@ impl Report {
             _ => None,
         };
         Some(Self {
+            key: app.key.clone(),
             job_id: run.map(|run| run.job_id.clone()),
             status: status.to_owned(),
             error_msg: lost.then(|| "The cluster no longer knows this job.".to_owned()),
@@ -155,6 +165,10 @@ impl Report {
             last_savepoint: last_savepoint.map(|savepoint| savepoint.path.clone()),
             web_url: run.and_then(|run| jobs.web_url(app, run)),
             drift: if unsettled { Some(Drift::Unsettled) } else { down.then_some(Drift::Down) },
+            applied: Wish {
+                starting_savepoint: ledger.applied_savepoint.clone(),
+                take_over_job_id: ledger.taken_over.clone(),
+            },
             deployment,
         })
     }

@@ -1,7 +1,8 @@
-//! What a back end provides: a [`Catalog`] of applications and versions, a [`Journal`], and [`Jobs`].
+//! What a back end provides: a [`Catalog`] of applications and versions, a [`Journal`], [`Jobs`] and [`Rules`].
 
 mod catalog;
 mod jobs;
+mod rules;
 pub mod session;
 
 use std::sync::Arc;
@@ -10,6 +11,7 @@ pub use catalog::{Application, ApplicationKey, Catalog, Change, FileInfo, Journa
 pub use jobs::{
     Health, Jobs, Listed, Prepared, Pulse, SavepointRequest, Sighting, StopFailure, StopFailureKind, Submission, Survey,
 };
+pub use rules::Rules;
 
 /// One configured back end.
 #[derive(Clone)]
@@ -17,4 +19,5 @@ pub struct Service {
     pub catalog: Arc<dyn Catalog>,
     pub journal: Arc<dyn Journal>,
     pub jobs: Arc<dyn Jobs>,
+    pub rules: Arc<dyn Rules>,
 }

@@ -7,7 +7,7 @@ mod connection;
 mod directories;
 mod health;
 mod listing;
-pub mod options;
+mod options;
 mod prepare;
 mod remains;
 mod start;
@@ -22,8 +22,11 @@ pub use directories::{Directories, Found, Mounted};
 pub use transport::{Body, Request, Response, Transport};
 
 use self::api::Api;
-use super::{Application, Health, Jobs, Prepared, SavepointRequest, Sighting, StopFailure, Submission, Survey};
-use crate::ledger::{Deployment, Ended, Ending, Remains, Run, Site, Snapshot};
+use super::{
+    Application, Health, Jobs, Prepared, Rules, SavepointRequest, Scope, Service, Sighting, StopFailure, Submission,
+    Survey,
+};
+use crate::ledger::{Deployment, Ended, Ending, JobSettings, Policy, Remains, Run, Site, Snapshot};
 use crate::problem::Result;
 use crate::store::Store;
 
@@ -36,8 +39,28 @@ pub struct Session {
 }
 
 impl Session {
+    /// The whole back end: this cluster, with the store as its catalog and journal.
+    pub fn into_service(self) -> Service {
+        let (store, session) = (self.store.clone(), Arc::new(self));
+        Service { catalog: store.clone(), journal: store, jobs: session.clone(), rules: session }
+    }
+
     pub fn new(transport: Arc<dyn Transport>, store: Arc<Store>, directories: Arc<dyn Directories>) -> Self {
         Self { api: Api::new(transport), store, directories, cluster: Default::default(), listing: Default::default() }
+    }
+}
+
+impl Rules for Session {
+    fn name(&self) -> &'static str {
+        "a session cluster"
+    }
+
+    fn default_scope(&self) -> Option<Scope> {
+        Some(Scope { project: "default".to_owned(), service_name: "default".to_owned() })
+    }
+
+    fn check(&self, job: &JobSettings, policy: &Policy) -> Result<()> {
+        options::check(job, policy)
     }
 }
 

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use crate::ledger::Deployment;
+use crate::ledger::{Deployment, JobSettings, Policy};
+use crate::problem::{Problem, Result};
 
 type Options = BTreeMap<String, String>;
 
@@ -48,8 +49,18 @@ pub fn directory(written: &str) -> String {
     spelled.trim_end_matches('/').to_owned()
 }
 
-/// Why `flink_configuration` may not hold this entry, if it would undermine a hand-over or be ignored.
-pub fn objection(key: &str, value: &str, keeps_state: bool, restart_enabled: bool) -> Option<&'static str> {
+/// Refuses an entry of `flink_configuration` that would undermine a hand-over, or be ignored.
+pub fn check(job: &JobSettings, policy: &Policy) -> Result<()> {
+    for (key, value) in &job.flink_configuration {
+        if let Some(why) = objection(key, value, policy.keeps_state(), job.restart_enabled) {
+            let detail = format!("In `flink_configuration`, this value of {key:?} {why}.");
+            return Err(Problem::new("This Flink option cannot be set", detail).at("flink_configuration"));
+        }
+    }
+    Ok(())
+}
+
+fn objection(key: &str, value: &str, keeps_state: bool, restart_enabled: bool) -> Option<&'static str> {
     let (key, is) = (key.trim(), |expected: &str| value.trim().eq_ignore_ascii_case(expected));
     Some(match key {
         _ if RESTORE_PATH.has(key) => {

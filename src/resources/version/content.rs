@@ -1,0 +1,143 @@
+//! What a version's jars hold: learnt at plan time, and checked again when they are stored.
+
+use futures::{StreamExt, TryStreamExt};
+use serde::{Deserialize, Serialize};
+use tfplug::validators::{Validator, custom};
+use tfplug::{Call, Value};
+
+use super::{VersionModel, Versions};
+use crate::jar::{Fingerprint, Input, JarError, Planned, Source, SourceError, Sources, StagedJar};
+use crate::problem::{Problem, Result};
+use crate::resources::backend::budget;
+use crate::resources::warn;
+
+const PARALLEL_JARS: usize = 4;
+
+/// Private data that spares a plan the download of an unchanged jar: `source` first, then the libraries.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Fingerprints {
+    jars: Vec<Option<Fingerprint>>,
+}
+
+impl Fingerprints {
+    pub fn of(staged: &StagedJar) -> Self {
+        Self {
+            jars: [&staged.source].into_iter().chain(&staged.libraries).map(|jar| jar.fingerprint.clone()).collect(),
+        }
+    }
+}
+
+pub fn location() -> Validator<String> {
+    custom("be a path or an `https://`, `s3://`, `gs://` or `az://` URL", |text: &String| {
+        text.parse::<Source>().map(drop).map_err(|error| error.to_string())
+    })
+}
+
+/// One jar as it is configured, and as it was.
+struct Jar {
+    input: Input,
+    location: Value<String>,
+    /// Its prior checksum, if it has not moved.
+    unmoved: Option<Value<String>>,
+    fingerprint: Option<Fingerprint>,
+}
+
+/// Plans the checksums, from which a replacement follows.
+pub async fn plan(
+    cx: &mut Call<Versions>,
+    config: &VersionModel,
+    prior: Option<&VersionModel>,
+    planned: &mut VersionModel,
+) -> tfplug::Result<()> {
+    // An import does not know where the jars were, so they have not moved.
+    let is_unmoved = |before: Option<&Value<String>>, now: &Value<String>| {
+        now.is_known() && (before == Some(now) || prior.is_some_and(|prior| prior.source.is_null()))
+    };
+    let fingerprint = |index: usize| cx.private.jars.get(index).cloned().flatten();
+    let source = Jar {
+        input: Input::Source,
+        location: config.source.clone(),
+        unmoved: prior
+            .filter(|prior| is_unmoved(Some(&prior.source), &config.source))
+            .map(|prior| prior.source_checksum.clone()),
+        fingerprint: fingerprint(0),
+    };
+    let libraries = config.libraries.known().into_iter().flatten().enumerate().map(|(index, location)| {
+        let at = |list: &Value<Vec<Value<String>>>| list.known().and_then(|list| list.get(index)).cloned();
+        let unmoved = prior.filter(|prior| is_unmoved(at(&prior.libraries).as_ref(), location));
+        let unmoved = unmoved.and_then(|prior| at(&prior.library_checksums));
+        Jar { input: Input::Library(index), location: location.clone(), unmoved, fingerprint: fingerprint(index + 1) }
+    });
+    let is_pinned = !config.source_checksum.is_null();
+    let jars: Vec<_> = [source].into_iter().filter(|_| !is_pinned).chain(libraries).collect();
+
+    let shared = &*cx;
+    let inspections =
+        futures::stream::iter(jars).map(|jar| checksum(shared, jar, prior.is_some())).buffered(PARALLEL_JARS);
+    let found: Vec<_> = budget(shared, config.timeouts.read()).spend(inspections.try_collect()).await?;
+    let (mut checksums, mut fingerprints): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+    if is_pinned {
+        fingerprints.insert(0, None);
+    } else {
+        planned.source_checksum = checksums.remove(0);
+    }
+    planned.library_checksums = match prior {
+        _ if config.libraries.is_unknown() => Value::Unknown,
+        Some(prior) if checksums.is_empty() && prior.library_checksums.is_null() => Value::Null,
+        _ => Value::Known(checksums),
+    };
+    cx.private.jars = fingerprints;
+    Ok(())
+}
+
+async fn checksum(cx: &Call<Versions>, jar: Jar, exists: bool) -> Result<(Value<String>, Option<Fingerprint>)> {
+    let Jar { input, location, unmoved, fingerprint } = jar;
+    let (Some(sources), Some(location)) = (&cx.data.sources, location.as_str()) else {
+        return Ok((unmoved.unwrap_or(Value::Unknown), fingerprint));
+    };
+    match sources.inspect(&parse(location, input)?, fingerprint.as_ref()).await {
+        Ok(found) => Ok((found.checksum.into(), found.fingerprint)),
+        Err(JarError::Absent { jar }) => {
+            let detail = match &unmoved {
+                Some(_) => Some(format!(
+                    "{jar} does not exist, so the version is taken to be unchanged. Build the jar to compare it."
+                )),
+                // The other half of the replacement says it.
+                None if exists => None,
+                None => Some(format!("{jar} does not exist yet. The apply fails unless something builds it first.")),
+            };
+            warn(cx, detail.map(|detail| Problem::new("The jar is absent", detail).at(attribute(input))));
+            Ok((unmoved.unwrap_or(Value::Unknown), fingerprint))
+        }
+        Err(error) => Err(unusable(input, &error)),
+    }
+}
+
+/// A private copy of exactly the planned bytes.
+pub async fn stage(sources: &Sources, planned: &VersionModel) -> Result<StagedJar> {
+    let jar = |location: &Value<String>, checksum: Option<&Value<String>>, input| {
+        let source = parse(location.as_str().unwrap_or_default(), input)?;
+        Ok::<_, Problem>(Planned { source, checksum: checksum.and_then(Value::get) })
+    };
+    let checksums = planned.library_checksums.get().unwrap_or_default();
+    let libraries = planned.libraries.known().into_iter().flatten().enumerate();
+    let libraries = libraries.map(|(index, location)| jar(location, checksums.get(index), Input::Library(index)));
+    let libraries = libraries.collect::<Result<Vec<_>>>()?;
+    let job = jar(&planned.source, Some(&planned.source_checksum), Input::Source)?;
+    sources.stage(&job, &libraries).await.map_err(|failed| unusable(failed.input, &failed.error))
+}
+
+fn parse(location: &str, input: Input) -> Result<Source> {
+    location.parse().map_err(|error: SourceError| unusable(input, &error))
+}
+
+fn unusable(input: Input, error: &dyn std::error::Error) -> Problem {
+    Problem::new(format!("The jar in `{input}` cannot be used"), format!("{error}.")).at(attribute(input))
+}
+
+fn attribute(input: Input) -> &'static str {
+    match input {
+        Input::Source => "source",
+        Input::Library(_) => "libraries",
+    }
+}

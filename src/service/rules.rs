@@ -1,0 +1,21 @@
+//! What a back end can honour, so that a plan can refuse the rest by name.
+
+use super::Scope;
+use crate::ledger::{JobSettings, Policy};
+use crate::problem::Result;
+
+pub trait Rules: Send + Sync {
+    /// Completes "not supported on".
+    fn name(&self) -> &'static str;
+
+    /// The scope of an application that names none. `None` makes `project` and `service_name` required.
+    fn default_scope(&self) -> Option<Scope>;
+
+    /// Why the back end cannot honour this attribute or resource type, and what to do instead.
+    fn unsupported(&self, _name: &str) -> Option<&'static str> {
+        None
+    }
+
+    /// Checks a deployment against the back end's own limits. During a plan, unknown values are left out.
+    fn check(&self, job: &JobSettings, policy: &Policy) -> Result<()>;
+}
