@@ -10,6 +10,7 @@ pub mod job;
 pub mod ports;
 pub mod process;
 pub mod provider;
+pub mod proxy;
 pub mod pulumi;
 pub mod stack;
 pub mod terraform;
