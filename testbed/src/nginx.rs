@@ -1,0 +1,132 @@
+//! A real nginx on loopback, as a reverse proxy, a forward proxy or a web server, and a private CA for it.
+
+use std::fs;
+use std::net::{Ipv4Addr, TcpStream};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::process::{Process, Scratch};
+use crate::tools::Package;
+use crate::{ports, wait};
+
+/// It brings `openssl` along.
+const NGINX: Package = Package::new("nginx", "1.31.1");
+
+pub struct Nginx {
+    url: String,
+    port: u16,
+    _process: Process,
+    scratch: Scratch,
+}
+
+impl Nginx {
+    /// `directives` are the body of a `server` block. Without any, it serves the files in [`Self::root`].
+    pub fn http(directives: &str) -> Result<Self> {
+        Self::start("http", "", directives)
+    }
+
+    /// The same over TLS, with a certificate for `localhost` and `127.0.0.1`. To demand a client certificate from the
+    /// same authority, add `ssl_verify_client on;`.
+    pub fn https(authority: &Authority, directives: &str) -> Result<Self> {
+        let Certificate { certificate, key } = authority.issue("server", "serverAuth")?;
+        let [certificate, key, authority] = [certificate, key, authority.path()].map(|path| path.display().to_string());
+        let tls =
+            format!("ssl_certificate {certificate}; ssl_certificate_key {key}; ssl_client_certificate {authority};");
+        Self::start("https", "ssl", &format!("{tls}\n{directives}"))
+    }
+
+    fn start(scheme: &str, listen_flags: &str, directives: &str) -> Result<Self> {
+        let (scratch, port) = (Scratch::new("nginx")?, ports::reserve()?);
+        let temporary = ["client_body", "proxy", "fastcgi", "scgi", "uwsgi"].map(|it| format!("{it}_temp_path {it};"));
+        let configuration = format!(
+            "daemon off; master_process off; pid nginx.pid; events {{}}
+             http {{
+               {}
+               log_format requests '$request_method $request_uri $status';
+               access_log requests.log requests;
+               client_max_body_size 0;
+               proxy_read_timeout 1h;
+               server {{ listen 127.0.0.1:{port} {listen_flags}; root root; {directives} }}
+             }}",
+            temporary.join(" ")
+        );
+        fs::create_dir(scratch.path().join("root"))?;
+        fs::write(scratch.path().join("nginx.conf"), configuration)?;
+
+        let (mut nginx, log) = (Command::new(NGINX.prefix()?.join("sbin/nginx")), scratch.path().join("log"));
+        nginx.env_clear().args(["-c", "nginx.conf", "-e", "stderr", "-p"]).arg(scratch.path());
+        let mut process = Process::spawn_logged(&mut nginx, &log)?;
+        wait::until("nginx to listen", || {
+            ensure!(process.is_running()?, "it ended:\n{}", fs::read_to_string(&log)?);
+            Ok(TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok())
+        })?;
+        Ok(Self { url: format!("{scheme}://127.0.0.1:{port}"), port, _process: process, scratch })
+    }
+
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// The directory that it serves. Directives name a file there as `root/<name>`.
+    pub fn root(&self) -> PathBuf {
+        self.scratch.path().join("root")
+    }
+
+    /// The requests answered since the last call, each as `GET /path?query 200`.
+    pub fn take_requests(&self) -> Result<Vec<String>> {
+        let log = self.scratch.path().join("requests.log");
+        let requests = fs::read_to_string(&log)?.lines().map(str::to_owned).collect();
+        fs::write(log, "")?;
+        Ok(requests)
+    }
+}
+
+/// A private certificate authority.
+pub struct Authority(Scratch);
+
+/// Two PEM files.
+pub struct Certificate {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
+
+impl Authority {
+    pub fn new() -> Result<Self> {
+        let authority = Self(Scratch::new("ca")?);
+        certify(authority.0.path(), "authority", &[])?;
+        Ok(authority)
+    }
+
+    /// Its own certificate, as a PEM file.
+    pub fn path(&self) -> PathBuf {
+        self.0.path().join("authority.pem")
+    }
+
+    pub fn client(&self) -> Result<Certificate> {
+        self.issue("client", "clientAuth")
+    }
+
+    fn issue(&self, name: &str, usage: &str) -> Result<Certificate> {
+        let usage = format!("extendedKeyUsage={usage}");
+        let extensions = ["basicConstraints=CA:FALSE", "subjectAltName=DNS:localhost,IP:127.0.0.1", &usage];
+        let mut options = vec!["-CA", "authority.pem", "-CAkey", "authority.key"];
+        options.extend(extensions.iter().flat_map(|extension| ["-addext", extension]));
+        certify(self.0.path(), name, &options)
+    }
+}
+
+fn certify(directory: &Path, name: &str, options: &[&str]) -> Result<Certificate> {
+    let (certificate, key) = (directory.join(format!("{name}.pem")), directory.join(format!("{name}.key")));
+    let mut openssl = Command::new(NGINX.program("openssl")?);
+    openssl.current_dir(directory).args(["req", "-x509", "-noenc", "-days", "2", "-subj", &format!("/CN={name}")]);
+    openssl.args(["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]).args(options);
+    let output = openssl.arg("-out").arg(&certificate).arg("-keyout").arg(&key).output()?;
+    ensure!(output.status.success(), "openssl failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    Ok(Certificate { certificate, key })
+}
