@@ -61,9 +61,11 @@ jobs:
         with:
           name: ${{ matrix.target }}
       - name: Check that the program starts
+        env:
+          SUFFIX: ${{ runner.os == 'Windows' && '.exe' || '' }}
         run: |
           unzip ./*.zip -d unpacked
-          unpacked/terraform-provider-flink_v* --version
+          "unpacked/terraform-provider-flink_$GITHUB_REF_NAME$SUFFIX" --version
 
   release:
     needs: start

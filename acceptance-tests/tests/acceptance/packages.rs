@@ -12,7 +12,9 @@ use testbed::job::Jar;
 use testbed::provider::{ADDRESS, PROGRAM};
 use testbed::stack::{Session, Stack};
 use testbed::terraform::{Cli, Workspace};
+use testbed::tools::Package;
 
+const ACTIONLINT: Package = Package::new("actionlint", "1.7.12");
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 #[test]
@@ -52,6 +54,16 @@ fn cargo_install_from_git_runs_the_job() -> Result<()> {
     output_of(workspace.command(&root.join("bin").join(PROGRAM)).arg("install"))?;
     fs::remove_dir_all(root)?;
     upgrade_a_job(workspace, &["init"]).map(drop)
+}
+
+#[test]
+fn the_workflows_are_valid() -> Result<()> {
+    let workspace = Workspace::without_provider(Cli::Terraform)?;
+    let mut actionlint = workspace.command(&ACTIONLINT.program("actionlint")?);
+    for workflow in fs::read_dir(testbed::workspace().join(".github/workflows"))? {
+        actionlint.arg(workflow?.path());
+    }
+    workspace.spawn_command(&mut actionlint)?.wait()?.succeeded().map(drop)
 }
 
 fn upgrade_a_job(workspace: Workspace, init: &[&str]) -> Result<Stack> {
