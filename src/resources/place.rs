@@ -18,12 +18,14 @@ pub struct Place {
     /// application's for the other resources.
     #[tf(optional, computed, forces_replacement, optional_identity, validate(length(1..=128), part_of_id()))]
     pub project: Value<String>,
-    /// The Aiven service, where it is required. Elsewhere it is a label, with the same default as `project`.
+    /// On Aiven, the Flink service, which is required. Elsewhere a label, with the same default as `project`.
     #[tf(optional, computed, forces_replacement, optional_identity, validate(length(1..=128), part_of_id()))]
     pub service_name: Value<String>,
 }
 
-/// What a list block may ask for.
+/// Finds existing objects for `terraform query`, so that they can be imported. It needs Terraform 1.14 or later.
+///
+/// The attributes below go in the `list` block's `config`, and narrow the search.
 #[derive(Clone, Default, Model)]
 pub struct Filter {
     /// Only objects of this project. Required on Aiven.

@@ -29,7 +29,7 @@ pub struct SavepointModel {
     /// A `canonical` savepoint restores on any state backend. A `native` one is faster.
     #[tf(default = "canonical", forces_replacement, validate(SavepointFormat::validator()))]
     format: Value<String>,
-    /// Any values. Changing one takes a new savepoint.
+    /// Values of your own, such as a date, that say when a new savepoint is due.
     #[tf(optional, forces_replacement)]
     triggers: Value<Map<String>>,
     /// Whether destroying or replacing this resource deletes the savepoint's files. They stay if an application still

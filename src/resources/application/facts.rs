@@ -30,7 +30,8 @@ pub struct Facts {
     /// Its latest deployment, if it has had one, as of the last refresh.
     #[tf(computed)]
     current_deployment: Value<List<DeploymentFacts>>,
-    /// The newest ten savepoints that hand-overs and stops made, newest first, as of the last refresh.
+    /// The last ten savepoints that replacing, suspending or destroying a deployment took, newest first, as of the last
+    /// refresh.
     #[tf(computed)]
     savepoints: Value<List<SavepointFacts>>,
 }

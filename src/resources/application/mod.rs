@@ -27,11 +27,11 @@ pub struct ApplicationModel {
     /// The application's name, which is also the Flink job's unless the jar sets one.
     #[tf(required, validate(length(1..=128), one_line()))]
     name: Value<String>,
-    /// How many of the savepoints that hand-overs made to keep. Older ones are disposed of, unless the newest state, a
-    /// job or a rollback depends on them. By default all are kept.
+    /// How many savepoints to keep, of those that replacing a deployment takes. Older ones are deleted, unless the
+    /// newest state, a job or a rollback depends on them. By default all are kept.
     #[tf(optional, validate(range(1..=REMEMBERED_SAVEPOINTS as i64)))]
     keep_savepoints: Value<i64>,
-    /// The application's ID.
+    /// The application's ID, for the `application_id` of its versions and deployments.
     #[tf(computed, stable, identity)]
     application_id: Value<String>,
     #[tf(flatten)]

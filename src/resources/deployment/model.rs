@@ -37,34 +37,40 @@ pub struct DeploymentModel {
     /// while a rollback could need them.
     #[tf(optional, sensitive, forces_replacement, validate(items(..=MOST_ENTRIES)))]
     pub secret_args: Value<List<String>>,
-    /// Whether Flink restarts the job after a failure, with its configured restart strategy.
+    /// Whether Flink restarts the job after a failure, with its configured restart strategy. With `false`, the first
+    /// failure ends the job, and the next apply starts it again.
     #[tf(default = true, forces_replacement)]
     pub restart_enabled: Value<bool>,
-    /// Flink options for this job. Those that would undermine a hand-over are refused.
+    /// Flink options for this job, such as `execution.checkpointing.interval`. Those that would put the job's state at
+    /// risk during a replacement are refused.
     #[tf(optional, forces_replacement, validate(items(..=MOST_ENTRIES)))]
     pub flink_configuration: Value<Map<String>>,
     /// A savepoint or retained checkpoint to start from instead of the newest state. It is applied once: setting or
     /// changing it replaces the deployment, and leaving it in place does not rewind later upgrades.
     #[tf(optional, validate(length(1..=2048), one_line()))]
     pub starting_savepoint: Value<String>,
-    /// A job that something else started, to stop and resume from. It is applied once, like `starting_savepoint`.
+    /// The ID of a running job that something else started. That job is stopped with a savepoint, and this one starts
+    /// from it. It is applied once, like `starting_savepoint`.
     #[tf(optional, validate(hexadecimal(32)))]
     pub take_over_job_id: Value<String>,
     /// How state is carried over. `savepoint` stops the old job with a savepoint. `last_state` cancels it and resumes
     /// from its newest checkpoint. `stateless` starts empty.
     #[tf(default = "savepoint", validate(UpgradeMode::validator()))]
     pub upgrade_mode: Value<String>,
-    /// Where savepoints go, each job's into a directory of its own. By default, the cluster's savepoint directory.
+    /// Where savepoints go, each job's into a directory of its own. The JobManager and every TaskManager must reach it.
+    /// By default, the cluster's savepoint directory. If the cluster has none it is required, unless `upgrade_mode` is
+    /// `stateless`.
     #[tf(optional, validate(length(..=2048), one_line(), directory()))]
     pub savepoint_directory: Value<String>,
-    /// By default a hand-over takes a `native` savepoint, which is fast, and a destroy or a suspension takes a
-    /// `canonical` one. Changing the state backend needs `canonical`.
+    /// The format of the savepoint that stops the job. By default a replacement takes a `native` one, which is fast,
+    /// and a destroy or a suspension takes a `canonical` one. Changing the state backend needs `canonical`.
     #[tf(optional, validate(SavepointFormat::validator()))]
     pub savepoint_format: Value<String>,
     /// Whether the job may drop the state of operators that its jar no longer has.
     #[tf(default = false)]
     pub allow_non_restored_state: Value<bool>,
-    /// How long a new job must run without a restart. It must then complete a checkpoint.
+    /// How long a new job must run without a restart, before it completes a checkpoint and counts as healthy. The apply
+    /// waits for that.
     #[tf(default = "5s", validate(duration()))]
     pub healthy_after: Value<String>,
     /// Whether to dry-run the new jar's `main` before the old job stops. Its side effects then happen twice.
@@ -109,13 +115,13 @@ pub struct Facts {
     /// state. A lost job is `FAILED`, and a superseded deployment `FINISHED`.
     #[tf(computed)]
     pub status: Value<String>,
-    /// Why the job failed or restarts.
+    /// Flink's root cause, if the job has failed or is restarting.
     #[tf(computed)]
     pub error_msg: Value<String>,
     /// The savepoint or checkpoint that the job started from.
     #[tf(computed, stable)]
     pub restored_from: Value<String>,
-    /// The savepoint that the job was stopped with.
+    /// The savepoint that the job was stopped with, once it has been stopped.
     #[tf(computed)]
     pub last_savepoint: Value<String>,
     /// The job's page in Flink's web UI.

@@ -24,10 +24,12 @@ pub struct VersionModel {
     /// The application that the version belongs to.
     #[tf(required, forces_replacement, identity, validate(plain_id()))]
     application_id: Value<String>,
-    /// The job's jar, of at most 8 GiB. It may be built later in the same apply.
+    /// Where the provider reads the job's jar, of at most 8 GiB. A path is on the machine that runs the provider, and
+    /// relative to the working directory. The jar may be built later in the same apply.
     #[tf(required, validate(location()))]
     source: Value<String>,
-    /// The SHA-256 of `source`. Set it to pin the jar, and to spare each plan from reading it.
+    /// The SHA-256 of the jar at `source`, which is computed unless you set it. If you do, plans do not read the jar,
+    /// and an apply refuses any other bytes.
     #[tf(optional, computed, forces_replacement, validate(hexadecimal(64)))]
     source_checksum: Value<String>,
     /// More jars for the job's class path, such as connectors and drivers. Their content and order count too.
@@ -36,7 +38,7 @@ pub struct VersionModel {
     /// The SHA-256 of each library.
     #[tf(computed, forces_replacement)]
     library_checksums: Value<List<String>>,
-    /// The version's ID.
+    /// The version's ID, for a deployment's `version_id`.
     #[tf(computed, stable, identity)]
     application_version_id: Value<String>,
     /// The version's number: 1, 2 and so on.

@@ -1,0 +1,3 @@
+list "flink_jar_application" "all" {
+  provider = flink
+}

@@ -1,0 +1,3 @@
+# The ID is PROJECT/SERVICE_NAME/APPLICATION_ID/SAVEPOINT_ID.
+terraform import flink_jar_application_savepoint.before_migration \
+  default/default/0d3f6c1e-7b52-4a09-9c41-5e8a2f6b7d10/e4c8a1b9-52d7-4f30-b6e1-7a09d3c5f284
