@@ -1,5 +1,6 @@
 //! Turns the `provider` block and the environment into a back end.
 
+mod choice;
 mod session;
 mod settings;
 
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use tfplug::{Context, Provider, Registry, async_trait};
 
+use self::choice::Kind;
 use self::settings::Settings;
 use crate::buckets::Buckets;
 use crate::handover::Handover;
@@ -54,15 +56,13 @@ impl Provider for Flink {
 
 /// `None` while a setting that decides it is unknown.
 fn service(settings: &Settings, buckets: &Buckets) -> Result<Option<Service>> {
-    if settings.session.has_unknown() || settings.store.is_unknown() {
-        return Ok(None);
+    let Some(kind) = choice::choose(settings)?.filter(|_| !settings.store.is_unknown()) else { return Ok(None) };
+    match kind {
+        Kind::Session => {
+            session::service(&settings.session.get().unwrap_or_default(), store(settings, buckets)?, buckets)
+        }
     }
-    if settings.session.is_null() && variable("FLINK_ENDPOINT").is_none() {
-        let detail = "Set FLINK_ENDPOINT, or name the cluster in the provider block:\n\n  \
-                      session = { endpoint = \"http://localhost:8081\" }";
-        return Err(Problem::new("No back end is configured", detail));
-    }
-    session::service(&settings.session.get().unwrap_or_default(), store(settings, buckets)?, buckets).map(Some)
+    .map(Some)
 }
 
 fn store(settings: &Settings, buckets: &Buckets) -> Result<Arc<Store>> {
