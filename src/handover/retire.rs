@@ -43,10 +43,14 @@ impl Retirement {
     /// A job that kept state is stopped with it even for a stateless successor, so that it can come back.
     pub fn for_successor(old: &Run, successor: &Launch) -> Self {
         let (before, after) = (&old.deployment.policy, &successor.deployment.policy);
+        // A native savepoint restores only on the state backend that wrote it, which for an adopted job is not known.
+        let same_backend =
+            !old.adopted && old.deployment.job.state_backend() == successor.deployment.job.state_backend();
+        let format = if same_backend { SavepointFormat::Native } else { SavepointFormat::Canonical };
         Self {
             mode: if after.keeps_state() { after.upgrade_mode } else { before.upgrade_mode },
             directory: after.savepoint_directory.clone().or_else(|| before.savepoint_directory.clone()),
-            format: after.savepoint_format.unwrap_or(SavepointFormat::Native),
+            format: after.savepoint_format.unwrap_or(format),
             expendable: successor.start != Start::Newest,
         }
     }

@@ -40,6 +40,15 @@ pub struct JobSettings {
     pub flink_configuration: BTreeMap<String, String>,
 }
 
+impl JobSettings {
+    /// The state backend, if the options choose one.
+    pub fn state_backend(&self) -> Option<String> {
+        let is_backend = |key: &str| ["state.backend.type", "state.backend"].contains(&key.trim());
+        let chosen = self.flink_configuration.iter().rfind(|(key, _)| is_backend(key));
+        chosen.map(|(_, backend)| backend.trim().to_lowercase())
+    }
+}
+
 /// The settings that govern starting and stopping, and can change without touching the job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Policy {

@@ -6,6 +6,7 @@
 #[macro_use]
 mod suite;
 
+mod day_two;
 mod examples;
 mod import;
 mod install;

@@ -90,7 +90,16 @@ pub fn job_ids_taken(app: &Application) -> Problem {
 pub fn unhealthy(run: &Run, symptom: &str, cause: Option<String>) -> Problem {
     let (version, job) = (run.deployment.jar.version, &run.job_id);
     let cause = cause.map_or(".".to_owned(), |cause| format!(":\n\n{}", indented(&cause)));
-    Problem::new("The job did not become healthy", format!("Job {job} of version {version} {symptom}{cause}"))
+    let problem =
+        Problem::new("The job did not become healthy", format!("Job {job} of version {version} {symptom}{cause}"));
+    if cause.contains("Unexpected state handle type") {
+        problem.and(
+            "The state was written by another state backend. To change backends, stop the old job with:\n\n  \
+             savepoint_format = \"canonical\"",
+        )
+    } else {
+        problem
+    }
 }
 
 pub fn green_too_slow(limit: Duration) -> Problem {

@@ -62,8 +62,9 @@ pub struct DeploymentModel {
     /// `stateless`.
     #[tf(optional, validate(length(..=2048), one_line(), directory()))]
     pub savepoint_directory: Value<String>,
-    /// The format of the savepoint that stops the job. By default a replacement takes a `native` one, which is fast,
-    /// and a destroy or a suspension takes a `canonical` one. Changing the state backend needs `canonical`.
+    /// The format of the savepoint that stops the job. By default a replacement takes a `native` one, which is fast. A
+    /// destroy, a suspension, a take-over and a change of state backend in `flink_configuration` take a `canonical` one,
+    /// which any state backend restores.
     #[tf(optional, validate(SavepointFormat::validator()))]
     pub savepoint_format: Value<String>,
     /// Whether the job may drop the state of operators that its jar no longer has.
