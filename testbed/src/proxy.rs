@@ -234,7 +234,7 @@ async fn pause(duration: Duration) {
 
 fn forward(shared: &Shared, path: &str, mut head: Parts, body: &[u8]) -> Result<Response> {
     head.uri = format!("{}{path}", shared.upstream).parse()?;
-    for name in [header::HOST, header::TRANSFER_ENCODING, header::CONTENT_LENGTH] {
+    for name in [header::TRANSFER_ENCODING, header::CONTENT_LENGTH] {
         head.headers.remove(name);
     }
     let answer = match head.method {

@@ -7,6 +7,8 @@ mod dist;
 mod docs;
 mod test;
 
+use std::path::PathBuf;
+
 use clap::Parser;
 
 #[derive(Parser)]
@@ -22,6 +24,9 @@ enum Task {
     Docs(docs::Options),
     /// Build one platform's release files: the zip, the manifest and their checksums.
     Dist(dist::Options),
+    /// The benchmarks run the provider under this.
+    #[command(hide = true)]
+    WatchMemory { program: PathBuf, peaks: PathBuf },
 }
 
 fn main() -> anyhow::Result<()> {
@@ -31,5 +36,6 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(options) => bench::run(&options),
         Task::Docs(options) => docs::run(&options),
         Task::Dist(options) => dist::run(&options),
+        Task::WatchMemory { program, peaks } => bench::memory::watch(&program, &peaks),
     }
 }

@@ -2,8 +2,13 @@
 //!
 //! A measure is a module that hands each of its cases to [`Bench::compare`].
 
+mod chart;
 mod deployers;
+mod features;
 mod fleet;
+mod history;
+mod launch;
+pub mod memory;
 mod plan;
 mod report;
 mod rounds;
@@ -13,6 +18,7 @@ mod upgrade;
 use std::fs;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{ValueEnum, value_parser};
@@ -43,6 +49,18 @@ pub struct Options {
     /// The numbers of applications to plan.
     #[arg(long, value_delimiter = ',', default_value = "1,50,500", value_parser = value_parser!(u32).range(1..))]
     plan_applications: Vec<u32>,
+    /// How many upgrades to make before timing a plan.
+    #[arg(long, default_value = "1000", value_parser = value_parser!(u32).range(1..))]
+    history_upgrades: u32,
+    /// The size of jar at which to measure memory.
+    #[arg(long, default_value = "2000")]
+    memory_jar_megabytes: u64,
+    /// What a proxy adds to each request while the features are timed.
+    #[arg(long, default_value = "50")]
+    latency_milliseconds: u64,
+    /// Also draw the processing gaps into this SVG file.
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
     /// Also write every sample to this file.
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -58,6 +76,14 @@ enum Measure {
     Fleet,
     /// A plan with nothing to change, by number of applications.
     Plan,
+    /// The same after many upgrades, on a local and on an S3 store.
+    History,
+    /// Peak memory with a very large jar.
+    Memory,
+    /// From the provider's launch to its schema.
+    Launch,
+    /// Every operation through Terraform, OpenTofu and Pulumi, with a distant cluster and store.
+    Features,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -71,14 +97,20 @@ pub fn run(options: &Options) -> Result<()> {
             Measure::State => state::measure(&mut bench, options.state_megabytes)?,
             Measure::Fleet => fleet::measure(&mut bench, options.fleet_jobs)?,
             Measure::Plan => plan::measure(&mut bench, &options.plan_applications)?,
+            Measure::History => history::measure(&mut bench, options.history_upgrades)?,
+            Measure::Memory => memory::measure(&mut bench, options.memory_jar_megabytes)?,
+            Measure::Launch => launch::measure(&mut bench)?,
+            Measure::Features => features::measure(&mut bench, Duration::from_millis(options.latency_milliseconds))?,
         }
     }
 
     let report = bench.report(provider)?;
     println!("{report}");
-    if let Some(path) = &options.json {
-        let json = serde_json::to_string_pretty(&report)?;
-        fs::write(path, json + "\n").with_context(|| format!("cannot write {}", path.display()))?;
+    let files = [(&options.json, serde_json::to_string_pretty(&report)? + "\n"), (&options.chart, chart::svg(&report))];
+    for (path, content) in files {
+        if let Some(path) = path {
+            fs::write(path, content).with_context(|| format!("cannot write {}", path.display()))?;
+        }
     }
     Ok(())
 }

@@ -1,9 +1,12 @@
 //! A plan with nothing to change, beside one of as many resources that need no provider at all.
 
 use anyhow::Result;
+use serde_json::json;
+use testbed::proxy::Proxy;
 use testbed::terraform::{Cli, Workspace};
 
 use super::fleet::stack_of;
+use super::memory::{self, Watch};
 use super::report::Quantity;
 use super::rounds::{Bench, Contender, timed};
 
@@ -16,7 +19,7 @@ pub fn measure(bench: &mut Bench, sizes: &[u32]) -> Result<()> {
         // Small network buffers, so that there are enough for hundreds of jobs.
         let cluster = super::cluster().slots(applications).set("taskmanager.memory.segment-size", "4kb").start()?;
         eprintln!("Starting {applications} jobs");
-        let stack = stack_of(applications, RATE, &cluster)?;
+        let mut stack = stack_of(applications, RATE, &cluster)?;
         stack.apply()?.succeeded()?;
 
         let floor = Workspace::without_provider(Cli::Terraform)?;
@@ -25,12 +28,23 @@ pub fn measure(bench: &mut Bench, sizes: &[u32]) -> Result<()> {
 
         let time = Quantity::milliseconds("Unchanged plan").at_most(3.0, BUILT_IN, 0.0);
         let contenders = vec![planning("this provider", &stack.workspace), planning(BUILT_IN, &floor)];
-        bench.compare(&format!("applications: {applications}"), [time], contenders)?;
+        let case = format!("applications: {applications}");
+        bench.compare(&case, [time], contenders)?;
+
+        let proxy = Proxy::before(cluster.endpoint())?;
+        stack.config.provider.set("session", json!({ "endpoint": proxy.url() }));
+        let watch = Watch::over(&mut stack.workspace)?;
+        let costs = || {
+            let peak = watch.peak_during(|| stack.written()?.check_plan_is_empty())?;
+            Ok([peak, proxy.take_log().len() as f64])
+        };
+        let quantities = [memory::peak(), Quantity::count("Requests to Flink")];
+        bench.compare(&format!("a plan of {case}"), quantities, vec![("this provider", Box::new(costs))])?;
     }
     Ok(())
 }
 
-fn planning<'a>(name: &'static str, workspace: &'a Workspace) -> Contender<'a, 1> {
+pub fn planning<'a>(name: &'static str, workspace: &'a Workspace) -> Contender<'a, 1> {
     (name, Box::new(|| Ok([timed(|| workspace.check_plan_is_empty())?.1])))
 }
 

@@ -6,6 +6,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde::Serialize;
 
+/// The headline quantity.
+pub const GAP: &str = "Processing gap";
+
 #[derive(Serialize)]
 pub struct Report {
     pub setup: Setup,
@@ -49,31 +52,44 @@ impl Quantity {
         Self { name, unit: "ms", goals: Vec::new() }
     }
 
+    pub fn megabytes(name: &'static str) -> Self {
+        Self { unit: "MB", ..Self::milliseconds(name) }
+    }
+
+    pub fn count(name: &'static str) -> Self {
+        Self { unit: "", ..Self::milliseconds(name) }
+    }
+
+    /// The provider's median should be at most `limit`, whatever the others'.
+    pub fn under(mut self, limit: f64) -> Self {
+        self.goals.push(Goal::Fixed(limit));
+        self
+    }
+
     /// The provider's median should be at most `factor` times that of `beside`, and `plus` more.
     pub fn at_most(mut self, factor: f64, beside: &'static str, plus: f64) -> Self {
-        self.goals.push(Goal { factor, beside, plus });
+        self.goals.push(Goal::Relative { factor, beside, plus });
         self
     }
 }
 
-struct Goal {
-    factor: f64,
-    beside: &'static str,
-    plus: f64,
+enum Goal {
+    Fixed(f64),
+    Relative { factor: f64, beside: &'static str, plus: f64 },
 }
 
 /// One quantity in one case, for each contender. The provider is the first.
 #[derive(Serialize)]
 pub struct Comparison {
-    quantity: &'static str,
-    case: String,
+    pub quantity: &'static str,
+    pub case: String,
     unit: &'static str,
     pub series: Vec<Series>,
-    goals: Vec<Verdict>,
+    pub goals: Vec<Verdict>,
 }
 
 #[derive(Serialize)]
-struct Verdict {
+pub struct Verdict {
     goal: String,
     limit: f64,
     met: bool,
@@ -81,10 +97,16 @@ struct Verdict {
 
 impl Comparison {
     pub fn new(case: &str, Quantity { name, unit, goals }: Quantity, series: Vec<Series>) -> Self {
-        let judge = |Goal { factor, beside, plus }| {
-            let limit = factor * series.iter().find(|series| series.contender == beside)?.median + plus;
-            let margin = if plus > 0.0 { format!(" + {plus} {unit}") } else { String::new() };
-            Some(Verdict { goal: format!("{factor} x {beside}{margin}"), limit, met: series[0].median <= limit })
+        let judge = |goal| {
+            let (goal, limit) = match goal {
+                Goal::Fixed(limit) => ("a fixed limit".to_owned(), limit),
+                Goal::Relative { factor, beside, plus } => {
+                    let theirs = series.iter().find(|series| series.contender == beside)?.median;
+                    let margin = if plus > 0.0 { format!(" + {plus} {unit}") } else { String::new() };
+                    (format!("{factor} x {beside}{margin}"), factor * theirs + plus)
+                }
+            };
+            Some(Verdict { goal, limit, met: series[0].median <= limit })
         };
         let goals = goals.into_iter().filter_map(judge).collect();
         Self { quantity: name, case: case.to_owned(), unit, series, goals }
@@ -93,8 +115,8 @@ impl Comparison {
 
 #[derive(Serialize)]
 pub struct Series {
-    contender: &'static str,
-    median: f64,
+    pub contender: &'static str,
+    pub median: f64,
     min: f64,
     max: f64,
     /// In the order taken.

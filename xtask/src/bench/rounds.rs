@@ -8,6 +8,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::report::{Comparison, Quantity, Report, Series, Setup};
 
+const QUICK_FACTOR: usize = 5;
+
 /// A name, and a way to take one sample of each of `N` quantities.
 pub type Contender<'a, const N: usize> = (&'static str, Box<dyn FnMut() -> Result<[f64; N]> + 'a>);
 
@@ -26,16 +28,36 @@ impl Bench {
         &mut self,
         case: &str,
         quantities: [Quantity; N],
+        contenders: Vec<Contender<N>>,
+    ) -> Result<()> {
+        self.sample(self.rounds, case, quantities, contenders)
+    }
+
+    /// The same with more rounds, for samples so short that noise would decide.
+    pub fn compare_quick(
+        &mut self,
+        case: &str,
+        quantities: [Quantity; 1],
+        contenders: Vec<Contender<1>>,
+    ) -> Result<()> {
+        self.sample(QUICK_FACTOR * self.rounds, case, quantities, contenders)
+    }
+
+    fn sample<const N: usize>(
+        &mut self,
+        rounds: usize,
+        case: &str,
+        quantities: [Quantity; N],
         mut contenders: Vec<Contender<N>>,
     ) -> Result<()> {
         eprintln!("Measuring: {case}");
         let count = contenders.len();
         let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {elapsed} {msg}")?;
-        let progress = ProgressBar::new(((self.rounds + 1) * count) as u64).with_style(style);
+        let progress = ProgressBar::new(((rounds + 1) * count) as u64).with_style(style);
         progress.enable_steady_tick(Duration::from_secs(1));
 
         let mut samples = vec![Vec::new(); count];
-        for round in 0..=self.rounds {
+        for round in 0..=rounds {
             for index in (round..round + count).map(|turn| turn % count) {
                 let (name, sample) = &mut contenders[index];
                 progress.set_message(*name);

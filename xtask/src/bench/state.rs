@@ -5,7 +5,7 @@ use testbed::job::{Jar, Quirk};
 use testbed::process::Scratch;
 
 use super::deployers::{self, FINE_RATE, FLINK_CLI, NATIVE_FLINK_CLI, PROVIDER, Script, Tool};
-use super::report::Quantity;
+use super::report::{GAP, Quantity};
 use super::rounds::Bench;
 use super::upgrade::upgrading;
 
@@ -21,7 +21,7 @@ pub fn measure(bench: &mut Bench, megabytes: u64) -> Result<()> {
         upgrading(FLINK_CLI, Script::new(Tool::FlinkCli, &cluster, FINE_RATE)?, jar)?,
         upgrading(NATIVE_FLINK_CLI, Script::new(Tool::NativeFlinkCli, &cluster, FINE_RATE)?, jar)?,
     ];
-    let gap = Quantity::milliseconds("Processing gap").at_most(0.5, FLINK_CLI, 0.0).at_most(1.0, NATIVE_FLINK_CLI, 0.0);
+    let gap = Quantity::milliseconds(GAP).at_most(0.5, FLINK_CLI, 0.0).at_most(1.0, NATIVE_FLINK_CLI, 0.0);
     bench.compare(
         &format!("{megabytes} MB of RocksDB state"),
         [gap, Quantity::milliseconds("Whole upgrade")],

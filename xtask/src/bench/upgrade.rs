@@ -11,7 +11,7 @@ use testbed::job::Jar;
 
 use super::FLINK;
 use super::deployers::{self, BARE_REST, Deployer, FINE_RATE, FLINK_CLI, PROVIDER, Script, Tool};
-use super::report::Quantity;
+use super::report::{GAP, Quantity};
 use super::rounds::{Bench, Contender, milliseconds, timed};
 
 pub fn measure(bench: &mut Bench, jar_megabytes: &[u64]) -> Result<()> {
@@ -19,7 +19,7 @@ pub fn measure(bench: &mut Bench, jar_megabytes: &[u64]) -> Result<()> {
     for &megabytes in jar_megabytes {
         let (case, share_of_whole) =
             if megabytes == 0 { ("small jar".to_owned(), 0.25) } else { (format!("{megabytes} MB jar"), 0.5) };
-        let gap = Quantity::milliseconds("Processing gap").at_most(0.25, FLINK_CLI, 0.0).at_most(1.25, BARE_REST, 50.0);
+        let gap = Quantity::milliseconds(GAP).at_most(0.25, FLINK_CLI, 0.0).at_most(1.25, BARE_REST, 50.0);
         let whole = Quantity::milliseconds("Whole upgrade").at_most(share_of_whole, FLINK_CLI, 0.0);
         let jar = move |build: &str| Jar::example(build).padded(megabytes);
         let contenders = vec![
