@@ -45,6 +45,18 @@ impl Process {
         Ok(())
     }
 
+    /// Signals the processes that the child started, and not the child.
+    pub fn signal_children(&mut self, signal: Signal) -> Result<()> {
+        if self.is_running()? {
+            let children = Command::new("pgrep").args(["-P", &self.id().to_string()]).output();
+            for child in String::from_utf8(children.context("cannot start pgrep")?.stdout)?.lines() {
+                // It may have ended since.
+                let _ = nix::sys::signal::kill(Pid::from_raw(child.parse()?), signal);
+            }
+        }
+        Ok(())
+    }
+
     /// Signals the child and whatever it started, as a terminal does on Ctrl-C.
     pub fn signal_group(&mut self, signal: Signal) -> Result<()> {
         Ok(nix::sys::signal::killpg(pid(&self.group.0), signal)?)

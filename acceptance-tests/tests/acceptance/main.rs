@@ -8,6 +8,7 @@ mod suite;
 
 mod day_two;
 mod examples;
+mod faults;
 mod import;
 mod install;
 mod jobs;

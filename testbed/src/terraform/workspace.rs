@@ -198,6 +198,11 @@ impl Running {
         self.process.signal_group(Signal::SIGKILL)
     }
 
+    /// `kill -9` of the providers alone, as when one runs out of memory. The CLI then reports a crash.
+    pub fn kill_providers(&mut self) -> Result<()> {
+        self.process.signal_children(Signal::SIGKILL)
+    }
+
     /// Signals the CLI alone. After `SIGKILL` its provider is an orphan until this value is dropped or waited for.
     pub fn signal_cli(&mut self, signal: Signal) -> Result<()> {
         self.process.signal(signal)

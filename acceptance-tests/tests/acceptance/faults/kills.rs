@@ -1,0 +1,245 @@
+//! `kill -9` between any two requests of an upgrade, and requests that arrive after their sender has died.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use testbed::flink::Version;
+use testbed::job::{Jar, Trigger};
+use testbed::proxy::{Fault, Gate, Proxy, Request};
+use testbed::stack::{Session, Stack};
+use testbed::terraform::{Cli, Running};
+
+use super::{Act, apply_until, behind_proxy, check_nothing_runs, converge, named_snapshot, only_job, reaches, upgrade};
+
+scenarios! {
+    sample {
+        a_kill_around_the_stop_or_the_start_loses_nothing: Terraform V1_20,
+        a_late_main_starts_no_second_copy: OpenTofu V2,
+    }
+    rest {
+        a_kill_at_any_step_loses_nothing: Terraform V2,
+        nor_does_one_with_create_before_destroy: OpenTofu V1_20,
+        nor_does_a_late_main_on_the_oldest_flink: Terraform V1_20,
+        a_late_main_does_not_outlive_a_destroy: Terraform V2,
+        nor_does_it_on_the_oldest_flink: OpenTofu V1_20,
+        a_request_that_arrives_during_the_next_apply_does_no_harm: OpenTofu V2,
+    }
+}
+
+/// Which side of Flink a request is held on: [`Fault::HoldRequest`] or [`Fault::HoldAnswer`].
+type Hold = fn(Gate) -> Fault;
+
+#[derive(Clone, Copy, Debug)]
+enum Victim {
+    /// The CLI loses what it had not yet written to its state.
+    Machine,
+    /// The CLI lives to record the failure.
+    Provider,
+}
+
+fn kill(mut apply: Running, victim: Victim) -> Result<()> {
+    match victim {
+        Victim::Machine => apply.kill()?,
+        Victim::Provider => apply.kill_providers()?,
+    }
+    apply.wait().map(drop)
+}
+
+fn a_kill_around_the_stop_or_the_start_loses_nothing(mut stack: Stack) -> Result<()> {
+    let proxy = behind_proxy(&mut stack)?;
+    stack.deploy()?;
+    let steps: [(Act, Hold, Victim); 3] = [
+        (Act::Stop, Fault::HoldAnswer, Victim::Machine),
+        (Act::Start, Fault::HoldRequest, Victim::Provider),
+        (Act::Checkpoint, Fault::HoldRequest, Victim::Machine),
+    ];
+    for (round, (act, hold, victim)) in steps.into_iter().enumerate() {
+        let (build, gate) = (format!("{act:?}"), Gate::default());
+        stack.config.create_before_destroy(round % 2 == 1);
+        stack.build(&Jar::new(&build))?;
+        proxy.once(act.request(), hold(gate.clone()));
+        kill(apply_until(&stack, &gate)?, victim)?;
+        converge(&stack, &build).context(build)?;
+    }
+    stack.finish().map(drop)
+}
+
+/// Holds the first request of an apply's `step`th step. A step is a kind of request that has not been seen since the
+/// last one that changed something, so that polls count once.
+fn hold_at_step(proxy: &Proxy, step: usize, fault: Fault) {
+    let (mut seen, mut steps) = (HashSet::new(), 0);
+    let is_step = move |request: &Request| {
+        if request.method != "GET" {
+            seen.clear();
+        }
+        steps += usize::from(seen.insert(request.path.clone()));
+        steps > step
+    };
+    proxy.once(is_step, fault);
+}
+
+fn a_kill_at_any_step_loses_nothing(mut stack: Stack) -> Result<()> {
+    let proxy = behind_proxy(&mut stack)?;
+    stack.deploy()?;
+    for round in 0.. {
+        let (step, build, gate) = (round / 2, format!("round-{round}"), Gate::default());
+        let hold: Hold = if round % 2 == 0 { Fault::HoldRequest } else { Fault::HoldAnswer };
+        stack.build(&Jar::new(&build))?;
+        hold_at_step(&proxy, step, hold(gate.clone()));
+        let mut apply = stack.spawn_apply()?;
+        if !reaches(&mut apply, &gate)? {
+            apply.wait()?.succeeded()?;
+            ensure!(step > Act::ALL.len(), "an upgrade has more than {step} steps");
+            println!("an upgrade has {step} steps");
+            break;
+        }
+        kill(apply, if step % 2 == 0 { Victim::Machine } else { Victim::Provider })?;
+        let last = proxy.take_log().pop();
+        converge(&stack, &build).with_context(|| format!("after round {round}'s kill at {last:?}"))?;
+    }
+    proxy.heal();
+    stack.finish_after_failures().map(drop)
+}
+
+fn nor_does_one_with_create_before_destroy(mut stack: Stack) -> Result<()> {
+    stack.config.create_before_destroy(true);
+    a_kill_at_any_step_loses_nothing(stack)
+}
+
+/// Kills an upgrade whose `main()` waits in the JobManager. The gate is reached when that submission has its answer.
+fn kill_during_main(stack: &mut Stack, proxy: &Proxy) -> Result<Gate> {
+    stack.config.deployment.set("preflight", false);
+    stack.deploy()?;
+    stack.build(&Jar::new("late"))?;
+    stack.journal.set(Trigger::HoldMain)?;
+    let answered = Gate::default();
+    proxy.once(Act::Start.request(), Fault::HoldAnswer(answered.clone()));
+    let apply = stack.spawn_apply()?;
+    stack.journal.await_reached(Trigger::HoldMain)?;
+    kill(apply, Victim::Machine)?;
+    Ok(answered)
+}
+
+fn a_late_main_starts_no_second_copy(mut stack: Stack) -> Result<()> {
+    let proxy = behind_proxy(&mut stack)?;
+    let answered = kill_during_main(&mut stack, &proxy)?;
+    stack.build(&Jar::example("3"))?;
+    let run = converge(&stack, "3")?;
+
+    stack.journal.clear(Trigger::HoldMain)?;
+    answered.await_reached()?;
+    assert_eq!(only_job(&stack)?, run);
+    stack.finish().map(drop)
+}
+
+fn nor_does_a_late_main_on_the_oldest_flink(stack: Stack) -> Result<()> {
+    a_late_main_starts_no_second_copy(stack)
+}
+
+fn a_late_main_does_not_outlive_a_destroy(mut stack: Stack) -> Result<()> {
+    let (proxy, withdrawal) = (behind_proxy(&mut stack)?, Gate::default());
+    let answered = kill_during_main(&mut stack, &proxy)?;
+
+    // The destroy withdraws the submission by running the same jar, so the two race from here.
+    proxy.once(Act::Start.request(), Fault::HoldRequest(withdrawal.clone()));
+    let mut destroy = stack.workspace.spawn_apply(&["-destroy"])?;
+    reaches(&mut destroy, &withdrawal)?;
+    withdrawal.open();
+    stack.journal.clear(Trigger::HoldMain)?;
+    let printed = destroy.wait()?.succeeded()?.warnings();
+    answered.await_reached()?;
+    check_nothing_runs(&stack)?;
+
+    stack.config.deployment.set("starting_savepoint", named_snapshot(&printed)?);
+    upgrade(&stack, "3")?;
+    stack.finish_after_failures().map(drop)
+}
+
+fn nor_does_it_on_the_oldest_flink(stack: Stack) -> Result<()> {
+    a_late_main_does_not_outlive_a_destroy(stack)
+}
+
+fn a_request_that_arrives_during_the_next_apply_does_no_harm(mut stack: Stack) -> Result<()> {
+    let proxy = behind_proxy(&mut stack)?;
+    stack.deploy()?;
+    for (late, arrival) in
+        [(Act::Stop, Act::Upload), (Act::Stop, Act::Stop), (Act::Start, Act::Upload), (Act::Start, Act::Start)]
+    {
+        let (build, gate) = (format!("{late:?}-{arrival:?}"), Gate::default());
+        stack.build(&Jar::new(&build))?;
+        proxy.once(late.request(), Fault::HoldRequest(gate.clone()));
+        kill(apply_until(&stack, &gate)?, Victim::Machine)?;
+
+        let next = Gate::default();
+        proxy.once(arrival.request(), Fault::HoldRequest(next.clone()));
+        let apply = apply_until(&stack, &next)?;
+        gate.open();
+        next.open();
+        apply.wait()?.succeeded().context(build.clone())?;
+        assert_eq!(stack.running()?.build, build);
+    }
+    stack.finish_after_failures().map(drop)
+}
+
+/// `KILLS` and `SEED` choose the campaign. Two kills in three are followed by another, which then hits a recovery.
+#[test]
+#[ignore = "a campaign of many minutes"]
+fn random_kills_lose_nothing() -> Result<()> {
+    let number = |name, default| std::env::var(name).map_or(Ok(default), |value| value.parse::<u64>());
+    let (wanted, seed) = (number("KILLS", 200)?, number("SEED", 1)?);
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut stack = Stack::new(Cli::Terraform, Session::shared(Version::V2)?)?;
+    let proxy = behind_proxy(&mut stack)?;
+    stack.set_arguments(&["--rate", "10"]);
+    stack.deploy()?;
+
+    let (began, mut kills, mut recoveries, mut after) = (Instant::now(), 0, 0, BTreeMap::<String, u32>::new());
+    let mut late = Gate::default();
+    for round in 0.. {
+        let (build, gate) = (format!("round-{round}"), Gate::default());
+        let (step, victim) = (random.usize(..26), [Victim::Machine, Victim::Provider][random.usize(..2)]);
+        let (manner, delay) = (random.u8(..4), Duration::from_millis(random.u64(..100)));
+        let (arrives_late, recovers) = (random.bool(), random.u8(..3) == 0);
+        stack.config.create_before_destroy(random.bool());
+        stack.build(&Jar::new(&build))?;
+
+        proxy.take_log();
+        hold_at_step(&proxy, step, if manner == 0 { Fault::HoldRequest } else { Fault::HoldAnswer }(gate.clone()));
+        let mut apply = stack.spawn_apply()?;
+        let reached = reaches(&mut apply, &gate)?;
+        late.open();
+        if manner >= 2 {
+            // Running on for a moment reaches the steps that make no request, such as writes to the store.
+            gate.open();
+            std::thread::sleep(delay);
+        }
+        if reached && apply.is_running()? {
+            kill(apply, victim)?;
+            kills += 1;
+            let log = proxy.take_log();
+            let act = log.iter().rev().find_map(|request| Act::ALL.into_iter().find(|act| act.request()(request)));
+            *after.entry(act.map_or("nothing".to_owned(), |act| format!("{act:?}"))).or_default() += 1;
+            println!("round {round}: kill {kills}, of the {victim:?} at step {step}, after {act:?}");
+        } else {
+            apply.wait()?.succeeded().with_context(|| format!("in round {round}"))?;
+        }
+        proxy.heal();
+        late = if arrives_late { gate } else { Gate::default() };
+        ensure!(stack.live_jobs()?.len() <= 1, "two jobs are live in round {round}");
+
+        if recovers || kills == wanted {
+            converge(&stack, &build).with_context(|| format!("after round {round}"))?;
+            stack.journal.read()?.check_state_kept()?;
+            recoveries += 1;
+        }
+        if kills == wanted {
+            break;
+        }
+    }
+    stack.finish_after_failures()?;
+    let history = stack.journal.read()?;
+    println!("{kills} kills and {recoveries} recoveries in {:?}; kills by the last act: {after:?}", began.elapsed());
+    println!("{} jobs counted {} records: {:?}", history.runs.len(), history.records.len(), history.audit());
+    Ok(())
+}

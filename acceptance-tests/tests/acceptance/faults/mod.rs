@@ -1,0 +1,162 @@
+//! Bad days. Each scenario ends with at most one job, every count intact and an empty plan, and takes the way out that
+//! the provider's own message names.
+//!
+//! A sample runs by default, and `cargo xtask test faults -- --ignored` runs the rest. Public scenarios use nothing but
+//! their [`Stack`], so other back ends can run them too.
+
+/// Makes a test of each scenario, under one CLI on one shared session cluster.
+macro_rules! scenarios {
+    ($($tier:ident { $($scenario:ident: $cli:ident $version:ident,)* })*) => {
+        mod on_session {
+            $($(scenarios!(@$tier fn $scenario() -> anyhow::Result<()> {
+                let session = testbed::stack::Session::shared(testbed::flink::Version::$version)?;
+                super::$scenario(testbed::stack::Stack::new(testbed::terraform::Cli::$cli, session)?)
+            });)*)*
+        }
+    };
+    (@sample $test:item) => { #[test] $test };
+    (@rest $test:item) => { #[test] #[ignore = "slow, and a sample of its kind runs by default"] $test };
+}
+
+mod answers;
+pub mod bad_jars;
+mod broken_jobs;
+pub mod interruptions;
+mod kills;
+mod records;
+mod restarts;
+mod rivals;
+mod starts;
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+use testbed::flink::{Cluster, Rest};
+use testbed::job::{Jar, Run};
+use testbed::proxy::{Gate, Proxy, Request};
+use testbed::stack::Stack;
+use testbed::terraform::{Outcome, Running};
+use testbed::wait;
+
+/// The most lines that a failure may take, with its cause, its aftermath and its remedy.
+const LONGEST_ERROR: usize = 40;
+
+/// A request that changes something in the course of an upgrade.
+#[derive(Clone, Copy, Debug)]
+enum Act {
+    Upload,
+    DryRun,
+    Stop,
+    Start,
+    Checkpoint,
+    Tidy,
+}
+
+impl Act {
+    const ALL: [Self; 6] = [Self::Upload, Self::DryRun, Self::Stop, Self::Start, Self::Checkpoint, Self::Tidy];
+
+    fn request(self) -> impl Fn(&Request) -> bool + Send + 'static {
+        let (method, path) = match self {
+            Self::Upload => ("POST", "/jars/upload"),
+            Self::DryRun => ("POST", "/jars/*/plan"),
+            Self::Stop => ("POST", "/jobs/*/stop"),
+            Self::Start => ("POST", "/jars/*/run"),
+            Self::Checkpoint => ("POST", "/jobs/*/checkpoints"),
+            Self::Tidy => ("DELETE", "/jars/*"),
+        };
+        move |request| request.is(method, path)
+    }
+}
+
+/// The shared cluster, past any proxy.
+fn flink(stack: &Stack) -> Result<&'static Rest> {
+    Ok(Cluster::shared(stack.backend().flink_version())?.rest())
+}
+
+fn set_endpoint(stack: &mut Stack, endpoint: &str) {
+    stack.config.provider.set("session", json!({ "endpoint": endpoint }));
+}
+
+fn behind_proxy(stack: &mut Stack) -> Result<Proxy> {
+    let proxy = Proxy::before(flink(stack)?.endpoint())?;
+    set_endpoint(stack, proxy.url());
+    Ok(proxy)
+}
+
+/// Waits until the command has come to the gate, or has ended without.
+fn reaches(command: &mut Running, gate: &Gate) -> Result<bool> {
+    let pause = std::time::Duration::from_millis(5);
+    wait::polling_every(pause, "the gate", || Ok((gate.is_reached() || !command.is_running()?).then_some(())))?;
+    Ok(gate.is_reached())
+}
+
+/// Starts an apply, and returns it once it has come to the gate.
+fn apply_until(stack: &Stack, gate: &Gate) -> Result<Running> {
+    let mut apply = stack.spawn_apply()?;
+    ensure!(reaches(&mut apply, gate)?, "the apply ended early:\n{}", apply.wait()?.0);
+    Ok(apply)
+}
+
+/// The errors of a command that failed with these phrases, and briefly.
+fn refusal(outcome: Outcome, phrases: &[&str]) -> Result<String> {
+    let output = outcome.failed_with(phrases)?;
+    let errors = output.errors();
+    println!("{errors}");
+    for error in output.diagnostics.iter().filter(|diagnostic| diagnostic.severity == "error") {
+        let is_brief = error.detail.lines().count() <= LONGEST_ERROR && !error.detail.contains("\tat ");
+        ensure!(is_brief, "this is too much to read on call:\n{errors}");
+    }
+    Ok(errors)
+}
+
+/// The value in a message's line `attribute = "value"`.
+fn suggested<'a>(message: &'a str, attribute: &str) -> Result<&'a str> {
+    let value = |line: &'a str| line.trim().strip_prefix(attribute)?.split('"').nth(1);
+    message.lines().find_map(value).with_context(|| format!("no {attribute} is suggested in:\n{message}"))
+}
+
+fn local(path: &str) -> &Path {
+    Path::new(path.trim_start_matches("file:"))
+}
+
+/// The first savepoint or checkpoint that a message names and that exists.
+fn named_snapshot(message: &str) -> Result<&str> {
+    let exists = |path: &&str| local(path).join("_metadata").is_file();
+    message.split_whitespace().find(exists).with_context(|| format!("no snapshot is named in:\n{message}"))
+}
+
+/// The stack's one live job, seen at work, whether or not Terraform's state knows it.
+fn only_job(stack: &Stack) -> Result<Run> {
+    let live = stack.live_jobs()?;
+    let [job] = &live[..] else { anyhow::bail!("one job should be live, not {live:?}") };
+    Ok(stack.journal.await_more(job)?.run(job)?.clone())
+}
+
+fn check_nothing_runs(stack: &Stack) -> Result<()> {
+    let live = stack.live_jobs()?;
+    ensure!(live.is_empty(), "no job should be live, but {live:?} are");
+    Ok(())
+}
+
+/// Applies, and fails unless this build then runs alone.
+fn converge(stack: &Stack, build: &str) -> Result<Run> {
+    let run = stack.deploy()?;
+    ensure!(run.build == build, "build {} runs instead of {build}", run.build);
+    Ok(run)
+}
+
+fn upgrade(stack: &Stack, build: &str) -> Result<Run> {
+    stack.build(&Jar::new(build))?;
+    converge(stack, build)
+}
+
+fn copy_directory(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let (source, target) = entry.map(|entry| (entry.path(), to.join(entry.file_name())))?;
+        if source.is_dir() { copy_directory(&source, &target)? } else { fs::copy(source, target).map(drop)? }
+    }
+    Ok(())
+}

@@ -1,0 +1,191 @@
+//! A store or a Terraform state that is lost, stale or damaged.
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+use testbed::job::Jar;
+use testbed::stack::{APPLICATION, DEPLOYMENT, Stack, VERSION};
+
+use super::{
+    check_nothing_runs, converge, copy_directory, flink, named_snapshot, only_job, refusal, suggested, upgrade,
+};
+
+scenarios! {
+    sample {
+        a_lost_store_is_rebuilt_from_the_running_job: Terraform V1_20,
+        a_stale_store_is_brought_up_to_date: OpenTofu V2,
+        a_damaged_or_newer_record_touches_nothing: OpenTofu V1_20,
+        a_lost_state_is_imported_with_the_printed_blocks: Terraform V2,
+    }
+    rest {
+        a_stale_store_with_a_state_as_stale_does_not_rewind: Terraform V2,
+        nor_does_it_once_the_job_has_ended: OpenTofu V1_20,
+        a_stale_state_goes_on_from_the_newest_job: OpenTofu V2,
+        losing_both_starts_no_second_copy: OpenTofu V1_20,
+        a_lost_state_of_a_stopped_job_starts_no_empty_one: OpenTofu V2,
+        a_rollback_whose_jar_is_lost_says_where_the_state_is: Terraform V1_20,
+    }
+}
+
+fn store(stack: &Stack) -> PathBuf {
+    stack.workspace.path().join(".flink")
+}
+
+fn state_file(stack: &Stack) -> PathBuf {
+    stack.workspace.path().join("terraform.tfstate")
+}
+
+fn application_folder(stack: &Stack, kind: &str) -> Result<PathBuf> {
+    Ok(store(stack).join("applications").join(stack.workspace.attribute(APPLICATION, "application_id")?).join(kind))
+}
+
+/// Deploys, copies the store, upgrades, and puts the copy back. Returns Terraform's state as it was at the copy.
+fn upgrade_and_restore_an_old_store(stack: &Stack) -> Result<Vec<u8>> {
+    stack.deploy()?;
+    let (backup, state) = (stack.files().join("backup"), fs::read(state_file(stack))?);
+    copy_directory(&store(stack), &backup)?;
+    upgrade(stack, "2")?;
+    fs::remove_dir_all(store(stack))?;
+    copy_directory(&backup, &store(stack))?;
+    Ok(state)
+}
+
+/// Fails unless an apply and a destroy both refuse, and leave the job alone.
+fn check_all_is_refused(stack: &Stack, phrases: &[&str]) -> Result<String> {
+    let job = stack.job_id()?;
+    refusal(stack.destroy()?, phrases)?;
+    let error = refusal(stack.replace()?, phrases)?;
+    ensure!(stack.running()?.job == job, "job {job} was touched");
+    Ok(error)
+}
+
+fn forget(stack: &Stack, addresses: &[&str]) -> Result<()> {
+    stack.workspace.run(&[&["state", "rm"], addresses].concat())?.succeeded().map(drop)
+}
+
+/// Fails unless an apply refuses and names the running job, and one with that line added takes it over.
+pub(super) fn take_over_as_told(stack: &mut Stack, phrase: &str) -> Result<()> {
+    let job = only_job(stack)?.job;
+    let error = refusal(stack.apply()?, &[phrase])?;
+    ensure!(stack.live_jobs()? == [job.as_str()], "job {job} was touched, or has a twin");
+    stack.config.deployment.set("take_over_job_id", suggested(&error, "take_over_job_id")?);
+    ensure!(stack.deploy()?.job != job, "job {job} was not replaced");
+    Ok(())
+}
+
+fn a_lost_store_is_rebuilt_from_the_running_job(mut stack: Stack) -> Result<()> {
+    stack.deploy()?;
+    fs::remove_dir_all(store(&stack))?;
+    check_all_is_refused(&stack, &["does not know this application", "terraform state rm"])?;
+
+    forget(&stack, &[DEPLOYMENT, VERSION, APPLICATION])?;
+    take_over_as_told(&mut stack, "already running")?;
+    stack.finish().map(drop)
+}
+
+fn a_stale_store_is_brought_up_to_date(mut stack: Stack) -> Result<()> {
+    upgrade_and_restore_an_old_store(&stack)?;
+    check_all_is_refused(&stack, &["out of date", "terraform state rm"])?;
+
+    forget(&stack, &[DEPLOYMENT, VERSION])?;
+    take_over_as_told(&mut stack, "out of date")?;
+    stack.finish().map(drop)
+}
+
+fn a_stale_store_with_a_state_as_stale_does_not_rewind(mut stack: Stack) -> Result<()> {
+    fs::write(state_file(&stack), upgrade_and_restore_an_old_store(&stack)?)?;
+    refusal(stack.destroy()?, &["out of date"])?;
+    take_over_as_told(&mut stack, "out of date")?;
+    stack.finish().map(drop)
+}
+
+fn nor_does_it_once_the_job_has_ended(mut stack: Stack) -> Result<()> {
+    fs::write(state_file(&stack), upgrade_and_restore_an_old_store(&stack)?)?;
+    let by_hand = serde_json::json!({ "targetDirectory": stack.files().join("by hand") });
+    let savepoint = flink(&stack)?.stop(&only_job(&stack)?.job, &by_hand)?;
+    refusal(stack.apply()?, &["out of date", "starting_savepoint"])?;
+    check_nothing_runs(&stack)?;
+
+    stack.config.deployment.set("starting_savepoint", savepoint);
+    stack.deploy()?;
+    stack.finish().map(drop)
+}
+
+fn a_stale_state_goes_on_from_the_newest_job(stack: Stack) -> Result<()> {
+    stack.deploy()?;
+    let old = fs::read(state_file(&stack))?;
+    upgrade(&stack, "2")?;
+    fs::write(state_file(&stack), old)?;
+    upgrade(&stack, "3")?;
+    stack.finish().map(drop)
+}
+
+fn a_damaged_or_newer_record_touches_nothing(stack: Stack) -> Result<()> {
+    stack.deploy()?;
+    let records = fs::read_dir(application_folder(&stack, "records")?)?.flatten().map(|entry| entry.path());
+    let newest = records.max().context("there is no record")?;
+    let (text, place) = (fs::read_to_string(&newest)?, newest.display().to_string());
+
+    let mut newer: Value = serde_json::from_str(&text)?;
+    newer["format"] = 1000.into();
+    fs::write(&newest, newer.to_string())?;
+    check_all_is_refused(&stack, &["newer provider", &place])?;
+
+    fs::write(&newest, &text[..text.len() / 2])?;
+    check_all_is_refused(&stack, &["damaged", &place, "delete it"])?;
+
+    fs::remove_file(&newest)?;
+    upgrade(&stack, "2")?;
+    stack.finish().map(drop)
+}
+
+/// Loses the state, and pastes the `import` blocks that the next apply refuses with.
+fn import_as_told(stack: &mut Stack) -> Result<()> {
+    stack.workspace.lose_state()?;
+    let error = refusal(stack.apply()?, &["already has state", "import {"])?;
+    let blocks: Vec<_> = error.lines().filter(|line| line.starts_with("  ")).collect();
+    stack.config.extra = blocks.join("\n").replace(&stack.name().replace('-', "_"), "job");
+    Ok(())
+}
+
+fn a_lost_state_is_imported_with_the_printed_blocks(mut stack: Stack) -> Result<()> {
+    let job = stack.deploy()?.job;
+    import_as_told(&mut stack)?;
+    assert_eq!(stack.deploy()?.job, job);
+
+    stack.config.extra.clear();
+    upgrade(&stack, "2")?;
+    stack.finish().map(drop)
+}
+
+fn a_lost_state_of_a_stopped_job_starts_no_empty_one(mut stack: Stack) -> Result<()> {
+    let job = stack.deploy()?.job;
+    flink(&stack)?.cancel(&job)?;
+    import_as_told(&mut stack)?;
+    check_nothing_runs(&stack)?;
+    converge(&stack, "1")?;
+    stack.config.extra.clear();
+    stack.finish_after_failures().map(drop)
+}
+
+fn losing_both_starts_no_second_copy(mut stack: Stack) -> Result<()> {
+    // The job's ID is all that tells whose it is.
+    stack.build(&Jar::new("1").with(testbed::job::Quirk::NamesItself))?;
+    stack.deploy()?;
+    stack.workspace.lose_state()?;
+    fs::remove_dir_all(store(&stack))?;
+    take_over_as_told(&mut stack, "already running")?;
+    stack.finish().map(drop)
+}
+
+fn a_rollback_whose_jar_is_lost_says_where_the_state_is(stack: Stack) -> Result<()> {
+    stack.deploy()?;
+    fs::remove_dir_all(application_folder(&stack, "jars")?)?;
+    stack.build(&Jar::new("bad").with(testbed::job::Quirk::RenamesOperator))?;
+    named_snapshot(&refusal(stack.apply()?, &["Cannot map", "missing from the store", "No job runs now"])?)?;
+
+    upgrade(&stack, "2")?;
+    stack.finish().map(drop)
+}

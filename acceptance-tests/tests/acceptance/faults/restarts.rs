@@ -1,0 +1,142 @@
+//! A JobManager without high availability that restarts, and so forgets jobs whose tasks still run.
+
+use std::fs;
+
+use anyhow::{Context, Result};
+use testbed::flink::{Cluster, Version};
+use testbed::job::Jar;
+use testbed::proxy::{Fault, Gate, Proxy};
+use testbed::stack::{DEPLOYMENT, Session, Stack};
+use testbed::terraform::Cli;
+
+use super::{Act, apply_until, check_nothing_runs, converge, local, refusal, set_endpoint, upgrade};
+
+/// A cluster whose tasks outlive their JobManager by seconds, not by a minute.
+fn restartable(version: Version) -> Result<Cluster> {
+    let impatient = Cluster::builder(version).set("heartbeat.timeout", "10 s").set("heartbeat.interval", "1 s");
+    impatient.set("cluster.registration.max-timeout", "1 s").start()
+}
+
+#[test]
+fn a_lost_job_resumes_from_its_own_checkpoint() -> Result<()> {
+    let mut cluster = restartable(Version::V2)?;
+    let stack = Stack::new(Cli::Terraform, Session::on(&cluster))?;
+    let lost = stack.deploy()?.job;
+    cluster.start_job_manager()?;
+
+    let apply = stack.apply()?.succeeded()?.warned_of(&["The job is lost", &lost])?;
+    assert_eq!(apply.action(DEPLOYMENT), "replace");
+    stack.running()?;
+    assert!(stack.workspace.attribute(DEPLOYMENT, "restored_from")?.contains(&format!("{lost}/chk-")));
+    stack.finish_after_failures().map(drop)
+}
+
+#[test]
+#[ignore = "slow, and a sample of its kind runs by default"]
+fn a_restart_during_an_upgrade_loses_nothing() -> Result<()> {
+    let mut cluster = restartable(Version::V1_20)?;
+    let proxy = Proxy::before(cluster.endpoint())?;
+    let mut stack = Stack::new(Cli::OpenTofu, Session::on(&cluster))?;
+    set_endpoint(&mut stack, proxy.url());
+    stack.deploy()?;
+
+    let moments: [(Act, fn(Gate) -> Fault); 5] = [
+        (Act::Stop, Fault::HoldRequest),
+        (Act::Stop, Fault::HoldAnswer),
+        (Act::Start, Fault::HoldRequest),
+        (Act::Start, Fault::HoldAnswer),
+        (Act::Checkpoint, Fault::HoldAnswer),
+    ];
+    for (round, (act, hold)) in moments.into_iter().enumerate() {
+        let (build, gate) = (format!("round-{round}"), Gate::default());
+        stack.config.create_before_destroy(round % 2 == 1);
+        stack.build(&Jar::new(&build))?;
+        proxy.once(act.request(), hold(gate.clone()));
+        let apply = apply_until(&stack, &gate)?;
+        cluster.start_job_manager()?;
+        gate.open();
+        println!("round {round}: {}", apply.wait()?.0.errors());
+        super::only_job(&stack).context(build.clone())?;
+        converge(&stack, &build).context(build)?;
+    }
+    stack.finish_after_failures().map(drop)
+}
+
+#[test]
+#[ignore = "slow, and a sample of its kind runs by default"]
+fn a_lost_job_that_cannot_be_traced_is_refused() -> Result<()> {
+    let mut cluster = restartable(Version::V2)?;
+    let mut stack = Stack::new(Cli::OpenTofu, Session::on(&cluster))?;
+    let lost = stack.deploy()?.job;
+    cluster.start_job_manager()?;
+
+    let another_address = Proxy::before(cluster.endpoint())?;
+    set_endpoint(&mut stack, another_address.url());
+    refusal(stack.apply()?, &["started on another cluster", cluster.endpoint()])?;
+    set_endpoint(&mut stack, cluster.endpoint());
+
+    // As when only the cluster's machines have the directory mounted.
+    let (visible, hidden) = (stack.files().join("savepoints"), stack.files().join("hidden"));
+    fs::rename(&visible, &hidden)?;
+    let error = refusal(stack.apply()?, &["newest state cannot be found", "starting_savepoint"])?;
+    stack.plan()?.succeeded()?.warned_of(&["will refuse"])?;
+    check_nothing_runs(&stack)?;
+    let _ = fs::remove_dir_all(&visible);
+    fs::rename(&hidden, &visible)?;
+
+    stack.config.deployment.set("starting_savepoint", checkpoint_in(&error, &lost)?);
+    stack.deploy()?;
+    stack.finish_after_failures().map(drop)
+}
+
+#[test]
+#[ignore = "slow, and a sample of its kind runs by default"]
+fn destroying_a_lost_job_says_where_its_state_is() -> Result<()> {
+    let mut cluster = restartable(Version::V1_20)?;
+    let mut stack = Stack::new(Cli::Terraform, Session::on(&cluster))?;
+
+    // Without its deployment the application still knows the job, and the next one resumes it.
+    stack.deploy()?;
+    cluster.start_job_manager()?;
+    stack.workspace.destroy(&[&format!("-target={DEPLOYMENT}")])?.succeeded()?.warned_of(&["The job is lost"])?;
+    let lost = upgrade(&stack, "2")?.job;
+
+    cluster.kill_task_manager();
+    cluster.start_job_manager()?;
+    cluster.start_task_manager()?;
+    let printed = stack.destroy()?.succeeded()?.warned_of(&["The job is lost"])?.warnings();
+    stack.config.deployment.set("starting_savepoint", checkpoint_in(&printed, &lost)?);
+    stack.deploy()?;
+    stack.finish_after_failures().map(drop)
+}
+
+#[test]
+#[ignore = "slow, and a sample of its kind runs by default"]
+fn a_job_whose_cluster_is_gone_for_good_moves_to_another() -> Result<()> {
+    let gone = restartable(Version::V2)?;
+    let mut stack = Stack::new(Cli::Terraform, Session::shared(Version::V2)?)?;
+    set_endpoint(&mut stack, gone.endpoint());
+    stack.apply()?.succeeded()?;
+    let lost = stack.job_id()?;
+    stack.journal.await_progress(&lost)?;
+    drop(gone);
+
+    set_endpoint(&mut stack, Cluster::shared(Version::V2)?.endpoint());
+    refusal(stack.apply()?, &["started on another cluster", "FLINK_FORCE_DESTROY=1"])?;
+    stack.workspace.env("FLINK_FORCE_DESTROY", "1");
+    stack.workspace.destroy(&[&format!("-target={DEPLOYMENT}")])?.succeeded()?;
+    stack.workspace.env_remove("FLINK_FORCE_DESTROY");
+
+    let error = refusal(stack.apply()?, &["newest state cannot be found"])?;
+    stack.config.deployment.set("starting_savepoint", checkpoint_in(&error, &lost)?);
+    stack.deploy()?;
+    stack.finish_after_failures().map(drop)
+}
+
+/// The complete checkpoint in the directory that a message names for `job`.
+fn checkpoint_in(message: &str, job: &str) -> Result<String> {
+    let named = message.lines().map(str::trim).find(|line| line.starts_with("file:") && line.ends_with(job));
+    let entries = fs::read_dir(local(named.with_context(|| format!("no directory is named in:\n{message}"))?))?;
+    let complete = entries.flatten().map(|entry| entry.path()).find(|path| path.join("_metadata").is_file());
+    Ok(format!("file://{}", complete.context("there is no checkpoint")?.display()))
+}
