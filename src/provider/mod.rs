@@ -50,7 +50,7 @@ impl Provider for Flink {
     }
 
     fn redact(text: &str) -> String {
-        secrets::scrub(text)
+        secrets::scrub_unmistakable(text)
     }
 }
 
