@@ -11,8 +11,9 @@ use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::path::Path;
 use object_store::{BackoffConfig, ClientConfigKey, ObjectStore, RetryConfig, StaticCredentialProvider};
+use url::Url;
 
-use crate::http;
+use crate::{http, secrets};
 
 #[derive(Debug, thiserror::Error)]
 pub enum BucketError {
@@ -21,6 +22,8 @@ pub enum BucketError {
          `aws_endpoint`, `google_service_account` and `azure_storage_account_name`"
     )]
     UnknownOption(String),
+    #[error("`{0}` must be a URL without credentials, such as https://storage.example.com")]
+    Endpoint(String),
     /// The URL is left out: a malformed one may hold credentials.
     #[error("the bucket URL {0}. Write it as s3://BUCKET/PATH, gs://BUCKET/PATH or az://CONTAINER/PATH")]
     Url(&'static str),
@@ -47,8 +50,21 @@ impl Buckets {
             {
                 return Err(BucketError::UnknownOption(written));
             }
-            // A secret read with `file()` ends in a line break.
-            known.insert(name, value.trim().to_owned());
+            // A secret read with `file()` ends in a line break, and a variable that is left out is often "".
+            let value = value.trim();
+            if value.is_empty() {
+                continue;
+            } else if is_endpoint(&name) && !is_plain_url(value) {
+                return Err(BucketError::Endpoint(name));
+            }
+            known.insert(name, value.to_owned());
+        }
+        let environment =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let environment =
+            environment.filter(|(name, _)| ["AWS_", "AZURE_", "GOOGLE_"].iter().any(|cloud| name.starts_with(cloud)));
+        for (_, secret) in environment.chain(known.clone()).filter(|(name, _)| is_secret(name)) {
+            secrets::remember(&secret);
         }
         Ok(Self { options: Arc::new(known), clients: Arc::default() })
     }
@@ -70,13 +86,9 @@ impl Buckets {
         Ok((client, path))
     }
 
-    /// `error` in one line, without the secrets of `store_options` that a server or a parser may have echoed.
+    /// `error` in one line, without the secrets that a server or a parser may have echoed.
     pub fn describe(&self, error: &object_store::Error) -> String {
-        let is_secret = |name: &str| ["key", "secret", "token", "proxy_url"].iter().any(|word| name.contains(word));
-        let mut text = error.to_string();
-        for (_, secret) in self.options.iter().filter(|(name, value)| is_secret(name) && value.len() >= 4) {
-            text = text.replace(secret, "(hidden)");
-        }
+        let mut text = without_document(&error.to_string());
         let mut cause: &dyn std::error::Error = error;
         while let Some(deeper) = cause.source() {
             cause = deeper;
@@ -85,7 +97,12 @@ impl Buckets {
         if cause.is::<std::io::Error>() && !text.contains(&cause.to_string()) {
             text = format!("{text}: {cause}");
         }
-        text.split_whitespace().collect::<Vec<_>>().join(" ")
+        // The machine's own role is the last place that is asked for credentials.
+        if text.contains("/latest/api/token") {
+            text += ". No AWS credentials were found, and profiles in ~/.aws are not read. For a profile, run \
+                     `eval \"$(aws configure export-credentials --format env)\"` first";
+        }
+        secrets::scrub(&text).split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
     fn amazon(&self, bucket: &Bucket) -> object_store::Result<Arc<dyn ObjectStore>> {
@@ -155,6 +172,31 @@ impl Buckets {
 impl fmt::Debug for Buckets {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Buckets").field("options", &self.options.keys()).finish_non_exhaustive()
+    }
+}
+
+fn is_endpoint(option: &str) -> bool {
+    option.ends_with("base_url") || option.contains("endpoint") && !option.ends_with("use_fabric_endpoint")
+}
+
+fn is_plain_url(text: &str) -> bool {
+    Url::parse(text).is_ok_and(|url| matches!(url.scheme(), "http" | "https") && url.password().is_none())
+}
+
+fn is_secret(option: &str) -> bool {
+    let option = option.to_ascii_lowercase();
+    ["key", "key_id", "key_base64", "secret", "token", "proxy_url"].iter().any(|ending| option.ends_with(ending))
+}
+
+/// Keeps only the code and message of an error document. The rest may quote the request with its session token.
+fn without_document(text: &str) -> String {
+    let lower = text.to_ascii_lowercase();
+    let start = ["<?xml", "<error", "<!doctype", "<html"].iter().filter_map(|opening| lower.find(opening)).min();
+    let Some((before, document)) = start.map(|start| text.split_at(start)) else { return text.to_owned() };
+    let element = |name: &str| document.split_once(&format!("<{name}>"))?.1.split('<').next();
+    match element("Code") {
+        Some(code) => format!("{before}{code}: {}", element("Message").unwrap_or_default().trim_end_matches('.')),
+        None => format!("{before}a web page"),
     }
 }
 

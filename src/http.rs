@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use reqwest::ClientBuilder;
 use reqwest::redirect::Policy;
-use url::Url;
+use url::{Host, Url};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -17,12 +17,22 @@ pub fn client_builder() -> ClientBuilder {
     reqwest::Client::builder().user_agent(user_agent()).connect_timeout(CONNECT_TIMEOUT).redirect(Policy::none())
 }
 
-/// Like [`client_builder`], but leaves the root certificates unread when reaching `server` involves no TLS.
+/// Like [`client_builder`], but leaves the root certificates unread when reaching `server` involves no TLS. Plain HTTP
+/// to this machine never goes through a proxy, which would read the credentials and then ask its own `localhost`.
 pub fn client_builder_for(server: &Url) -> ClientBuilder {
-    if server.scheme() == "http" && !plain_requests_use_tls_proxy() {
-        client_builder().tls_certs_only([])
-    } else {
-        client_builder()
+    match server.scheme() {
+        "http" if is_loopback(server) => client_builder().tls_certs_only([]).no_proxy(),
+        "http" if !plain_requests_use_tls_proxy() => client_builder().tls_certs_only([]),
+        _ => client_builder(),
+    }
+}
+
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        None => false,
     }
 }
 
@@ -51,9 +61,21 @@ pub fn describe(error: reqwest::Error) -> String {
             .into();
     }
     let error = error.without_url();
-    let mut cause: &dyn Error = &error;
-    while let Some(deeper) = cause.source() {
-        cause = deeper;
+    let causes = std::iter::successors(Some(&error as &dyn Error), |&cause| cause.source());
+    let causes: Vec<_> = causes.map(ToString::to_string).collect();
+    let root = causes.last().map(|root| root.split_whitespace().collect::<Vec<_>>().join(" ")).unwrap_or_default();
+    if causes.iter().any(|cause| cause.starts_with("tunnel error")) {
+        return format!("the proxy in HTTPS_PROXY failed: {root}");
     }
-    cause.to_string().split_whitespace().collect::<Vec<_>>().join(" ")
+    root
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn whatever_is_appended_the_user_agent_is_one_line() {
+        assert!(user_agent_with(" ci/7\r\n team\0a ").ends_with(concat!(env!("CARGO_PKG_VERSION"), " ci/7 team a")));
+    }
 }

@@ -27,7 +27,7 @@ pub enum JarError {
     Unreadable { jar: String, cause: io::Error },
     #[error("access to {jar} was refused: {cause}. Check the credentials in the provider's `{setting}`")]
     Denied { jar: String, cause: String, setting: &'static str },
-    #[error("cannot download {jar}: {cause}. Check the address, and that this machine can reach it")]
+    #[error("cannot download {jar}: {cause}. {}", download_advice(cause))]
     Download { jar: String, cause: String },
     #[error("{jar} is inside a container image and cannot be read from here. Use a path or a URL instead")]
     InImage { jar: String },
@@ -40,6 +40,14 @@ pub enum JarError {
     WorkingCopy(io::Error),
     #[error(transparent)]
     Bucket(#[from] BucketError),
+}
+
+fn download_advice(cause: &str) -> &'static str {
+    if cause.contains("certificate") {
+        "For a private authority, add its certificate to the system's, or name a PEM file in SSL_CERT_FILE"
+    } else {
+        "Check the address, and that this machine can reach it"
+    }
 }
 
 /// What a file looks like instead.

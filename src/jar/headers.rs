@@ -22,6 +22,7 @@ pub enum HeadersError {
     Value { prefix: String, name: HeaderName },
 }
 
+#[derive(Default)]
 pub(super) struct SourceHeaders {
     /// By prefix. Each prefix ends in a slash, so that it matches whole hosts and whole path segments only.
     rules: BTreeMap<String, HeaderMap>,

@@ -4,9 +4,10 @@ use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use url::{Host, Url};
+use url::Url;
 
 use crate::buckets::{BucketError, BucketUrl, is_bucket_url};
+use crate::http::is_loopback;
 
 const MAX_LENGTH: usize = 16_384;
 
@@ -117,15 +118,6 @@ pub(super) fn web_url(text: &str) -> Result<Url, SourceError> {
         "http" if is_loopback(&url) => Ok(url),
         "http" => Err(SourceError::PlainHttp),
         other => Err(SourceError::UnknownScheme(other.to_owned())),
-    }
-}
-
-pub(super) fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
     }
 }
 

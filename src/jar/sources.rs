@@ -53,18 +53,24 @@ struct Reading {
     download: Option<(File, OwnedSemaphorePermit)>,
 }
 
+impl Default for Sources {
+    fn default() -> Self {
+        Self::with(Buckets::default(), SourceHeaders::default())
+    }
+}
+
 impl Sources {
     /// `source_headers` maps URL prefixes to header names and values. Makes no client and sends no request.
     pub fn new(
         buckets: Buckets,
         source_headers: BTreeMap<String, BTreeMap<String, String>>,
     ) -> Result<Self, HeadersError> {
-        Ok(Self(Arc::new(Shared {
-            buckets,
-            web: Web::new(SourceHeaders::new(source_headers)?),
-            readings: Mutex::default(),
-            download_space: Arc::new(Semaphore::new(KEPT_DOWNLOADS_MIB)),
-        })))
+        Ok(Self::with(buckets, SourceHeaders::new(source_headers)?))
+    }
+
+    fn with(buckets: Buckets, headers: SourceHeaders) -> Self {
+        let download_space = Arc::new(Semaphore::new(KEPT_DOWNLOADS_MIB));
+        Self(Arc::new(Shared { buckets, web: Web::new(headers), readings: Mutex::default(), download_space }))
     }
 
     /// Describes the jar at `source`. A remote jar that `known`, from an earlier run, still fits is not downloaded.

@@ -10,8 +10,8 @@ use url::Url;
 use super::digest_of_lines;
 use super::error::Fault;
 use super::headers::SourceHeaders;
-use super::source::{is_loopback, public_part, web_url};
-use crate::http;
+use super::source::{public_part, web_url};
+use crate::http::{self, is_loopback};
 
 const MAX_REDIRECTS: usize = 10;
 /// A download may take any time, as long as it moves.
@@ -53,14 +53,11 @@ impl Web {
     }
 
     async fn client(&self, url: &Url) -> Result<&Client, Fault> {
-        let plain = url.scheme() == "http";
         let build = || async {
-            let builder = http::client_builder_for(url).read_timeout(MAX_SILENCE);
-            // Plain HTTP is allowed because it stays on this machine, which it would not through a proxy.
-            let builder = if plain { builder.no_proxy() } else { builder };
-            builder.build().map_err(|error| Fault::Download(http::describe(error)))
+            let client = http::client_builder_for(url).read_timeout(MAX_SILENCE).build();
+            client.map_err(|error| Fault::Download(http::describe(error)))
         };
-        if plain { &self.loopback } else { &self.secure }.get_or_try_init(build).await
+        if url.scheme() == "http" { &self.loopback } else { &self.secure }.get_or_try_init(build).await
     }
 }
 

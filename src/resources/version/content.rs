@@ -92,10 +92,21 @@ pub async fn plan(
 
 async fn checksum(cx: &Call<Versions>, jar: Jar, exists: bool) -> Result<(Value<String>, Option<Fingerprint>)> {
     let Jar { input, location, unmoved, fingerprint } = jar;
-    let (Some(sources), Some(location)) = (&cx.data.sources, location.as_str()) else {
-        return Ok((unmoved.unwrap_or(Value::Unknown), fingerprint));
+    let Some(source) = location.as_str().map(|location| parse(location, input)).transpose()? else {
+        return Ok((Value::Unknown, fingerprint));
     };
-    match sources.inspect(&parse(location, input)?, fingerprint.as_ref()).await {
+    let sources = match (&cx.data.sources, &source) {
+        (Some(sources), _) => sources.clone(),
+        (None, Source::File(_)) => Sources::default(),
+        (None, _) => {
+            let detail = format!(
+                "The provider's settings are not known yet, so {source} is taken to be unchanged. Plan again after this apply."
+            );
+            warn(cx, unmoved.as_ref().map(|_| Problem::new("The jar was not read", detail).at(attribute(input))));
+            return Ok((unmoved.unwrap_or(Value::Unknown), fingerprint));
+        }
+    };
+    match sources.inspect(&source, fingerprint.as_ref()).await {
         Ok(found) => Ok((found.checksum.into(), found.fingerprint)),
         Err(JarError::Absent { jar }) => {
             let detail = match &unmoved {

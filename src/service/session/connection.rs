@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::Client;
 use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 use reqwest::multipart::{Form, Part};
-use reqwest::{Certificate, Client, Identity};
 use url::Url;
 
-use super::{Body, Request, Response, Transport};
+use super::{Body, Request, Response, Transport, tls};
 use crate::problem::{Problem, Result};
 use crate::{http, secrets};
 
@@ -31,7 +31,7 @@ pub struct Connection {
     base: Url,
 }
 
-fn invalid(attribute: &str, detail: &str) -> Problem {
+pub(super) fn invalid(attribute: &str, detail: &str) -> Problem {
     Problem::new(format!("Invalid session.{attribute}"), detail).at("session")
 }
 
@@ -39,22 +39,14 @@ impl Connection {
     pub fn new(settings: &Settings) -> Result<Self> {
         let base = endpoint(&settings.endpoint)?;
         let mut builder = http::client_builder_for(&base).default_headers(headers(settings)?);
-        if let Some(authority) = &settings.ca_certificate {
-            let certificates = Certificate::from_pem_bundle(&pem("ca_certificate", authority)?).ok();
-            let certificates = certificates.filter(|certificates| !certificates.is_empty());
-            builder = builder.tls_certs_merge(
-                certificates.ok_or_else(|| invalid("ca_certificate", "It holds no PEM certificate."))?,
-            );
-        }
-        match (&settings.client_certificate, &settings.client_key) {
-            (Some(certificate), Some(key)) => {
-                secrets::remember(key);
-                let both = [pem("client_certificate", certificate)?, pem("client_key", key)?].join(&b'\n');
-                let unusable = "Give a PEM certificate, and its private key as PEM without a passphrase.";
-                builder = builder.identity(Identity::from_pem(&both).map_err(|_| invalid("client_key", unusable))?);
+        if let Some(configuration) = tls::configuration(settings)? {
+            if base.scheme() != "https" {
+                return Err(invalid(
+                    "endpoint",
+                    "Certificates are set, which http:// would not use. Write https://, or remove them.",
+                ));
             }
-            (None, None) => {}
-            _ => return Err(invalid("client_key", "Set both `client_certificate` and `client_key`, or neither.")),
+            builder = builder.tls_backend_preconfigured(configuration);
         }
         let client = builder.build().map_err(|error| {
             let detail = format!("{}. Check the certificates and the key in `session`.", http::describe(error));
@@ -84,8 +76,7 @@ fn endpoint(written: &str) -> Result<Url> {
             "It has a query string. Remove that, and send any token in `token` or `headers`.",
         ));
     }
-    let is_local = url.host_str().is_some_and(|host| matches!(host, "localhost" | "127.0.0.1" | "[::1]"));
-    if !written.contains("://") && !is_local {
+    if !written.contains("://") && !http::is_loopback(&url) {
         return Err(invalid("endpoint", &format!("It must start with http:// or https://. {expected}")));
     }
     url.set_fragment(None);
@@ -134,14 +125,6 @@ fn without_scheme(token: &str) -> &str {
         .split_once(' ')
         .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
         .map_or(token, |(_, rest)| rest.trim())
-}
-
-/// PEM text, without the indentation that a heredoc adds.
-fn pem(attribute: &str, written: &str) -> Result<Vec<u8>> {
-    if !written.contains("-----BEGIN") {
-        return Err(invalid(attribute, "It is not PEM text. To read it from a file, write file(\"<path>\")."));
-    }
-    Ok(written.trim_start_matches('\u{feff}').lines().map(str::trim).collect::<Vec<_>>().join("\n").into_bytes())
 }
 
 #[async_trait]

@@ -12,6 +12,7 @@ mod prepare;
 mod remains;
 mod start;
 mod stop;
+mod tls;
 mod transport;
 
 use std::sync::Arc;
