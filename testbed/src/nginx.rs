@@ -1,7 +1,8 @@
 //! A real nginx on loopback, as a reverse proxy, a forward proxy or a web server, and a private CA for it.
 
 use std::fs;
-use std::net::{Ipv4Addr, TcpStream};
+use std::io::Read;
+use std::net::{Ipv4Addr, Shutdown, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -30,7 +31,20 @@ impl Nginx {
     /// The same over TLS, with a certificate for `localhost` and `127.0.0.1`. To demand a client certificate from the
     /// same authority, add `ssl_verify_client on;`.
     pub fn https(authority: &Authority, directives: &str) -> Result<Self> {
-        let Certificate { certificate, key } = authority.issue("server", "serverAuth")?;
+        Self::https_as(authority.issue("server", "serverAuth")?, authority, directives)
+    }
+
+    /// With the authority's own certificate, as `openssl req -x509` makes one. It is for `localhost` alone.
+    pub fn self_signed(authority: &Authority, directives: &str) -> Result<Self> {
+        let own = Certificate { certificate: authority.path(), key: authority.path().with_extension("key") };
+        Self::https_as(own, authority, directives)
+    }
+
+    fn https_as(
+        Certificate { certificate, key }: Certificate,
+        authority: &Authority,
+        directives: &str,
+    ) -> Result<Self> {
         let [certificate, key, authority] = [certificate, key, authority.path()].map(|path| path.display().to_string());
         let tls =
             format!("ssl_certificate {certificate}; ssl_certificate_key {key}; ssl_client_certificate {authority};");
@@ -40,8 +54,9 @@ impl Nginx {
     fn start(scheme: &str, listen_flags: &str, directives: &str) -> Result<Self> {
         let (scratch, port) = (Scratch::new("nginx")?, ports::reserve()?);
         let temporary = ["client_body", "proxy", "fastcgi", "scgi", "uwsgi"].map(|it| format!("{it}_temp_path {it};"));
+        // `user` counts only under root, where the default names a group that Debian lacks.
         let configuration = format!(
-            "daemon off; master_process off; pid nginx.pid; events {{}}
+            "user root root; daemon off; master_process off; pid nginx.pid; events {{}}
              http {{
                {}
                log_format requests '$request_method $request_uri $status';
@@ -80,6 +95,10 @@ impl Nginx {
 
     /// The requests answered since the last call, each as `GET /path?query 200`.
     pub fn take_requests(&self) -> Result<Vec<String>> {
+        // nginx logs a request after answering it, and has one thread. So it has, once it has hung up on a later client.
+        let mut later = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port))?;
+        later.shutdown(Shutdown::Write)?;
+        later.read_to_end(&mut Vec::new())?;
         let log = self.scratch.path().join("requests.log");
         let requests = fs::read_to_string(&log)?.lines().map(str::to_owned).collect();
         fs::write(log, "")?;
@@ -99,7 +118,7 @@ pub struct Certificate {
 impl Authority {
     pub fn new() -> Result<Self> {
         let authority = Self(Scratch::new("ca")?);
-        certify(authority.0.path(), "authority", &[])?;
+        certify(authority.0.path(), "authority", &["-addext", "subjectAltName=DNS:localhost"])?;
         Ok(authority)
     }
 

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 use ureq::Agent;
 
+use crate::nginx::Nginx;
 use crate::process::{Process, Scratch};
 use crate::tools::Package;
 use crate::{ports, wait};
@@ -61,7 +62,8 @@ impl S3 {
 
     pub fn start() -> Result<Self> {
         let scratch = Scratch::new("s3")?;
-        let identities = [WRITER.identity(&["Read", "List", "Write"]), READER.identity(&["Read", "List"])];
+        let anyone = json!({ "name": "anonymous", "actions": ["Read:open-*", "List:open-*", "Write:open-*"] });
+        let identities = [WRITER.identity(&["Read", "List", "Write"]), READER.identity(&["Read", "List"]), anyone];
         fs::write(scratch.path().join("s3.json"), json!({ "identities": identities }).to_string())?;
 
         let (s3, filer) = (ports::reserve()?, ports::reserve()?);
@@ -99,15 +101,32 @@ impl S3 {
         &self.endpoint
     }
 
+    /// Another endpoint for this server, at which requests can be counted, or altered by `directives`.
+    pub fn behind_nginx(&self, directives: &str) -> Result<Nginx> {
+        let Self { endpoint, .. } = self;
+        // The signature covers the host.
+        Nginx::http(&format!("location / {{ proxy_pass {endpoint}; proxy_set_header Host $http_host; {directives} }}"))
+    }
+
     /// A new, empty bucket.
     pub fn bucket(&self) -> Result<Bucket<'_>> {
-        let bucket = Bucket { server: self, name: format!("bucket-{:08x}", fastrand::u32(..)) };
+        self.bucket_named("bucket")
+    }
+
+    /// A new bucket, and an endpoint for it that ignores `If-None-Match`, as older S3 servers do.
+    pub fn careless(&self) -> Result<(Bucket<'_>, Nginx)> {
+        // That header is signed, so the signature has to go too, and the bucket must be open to anyone.
+        let dropped = ["If-None-Match", "Authorization"].map(|header| format!("proxy_set_header {header} '';"));
+        Ok((self.bucket_named("open")?, self.behind_nginx(&dropped.concat())?))
+    }
+
+    fn bucket_named(&self, prefix: &str) -> Result<Bucket<'_>> {
+        let bucket = Bucket { server: self, name: format!("{prefix}-{:08x}", fastrand::u32(..)) };
         self.agent.post(bucket.at_filer("")).send_empty().context("cannot create a bucket")?;
         Ok(bucket)
     }
 }
 
-/// Keys given to its methods must need no escaping in a URL.
 pub struct Bucket<'a> {
     server: &'a S3,
     name: String,
@@ -161,6 +180,7 @@ impl Bucket<'_> {
     }
 
     fn at_filer(&self, key: &str) -> String {
-        format!("{}/buckets/{}/{key}", self.server.filer, self.name)
+        let escaped: String = form_urlencoded::byte_serialize(key.as_bytes()).collect();
+        format!("{}/buckets/{}/{}", self.server.filer, self.name, escaped.replace('+', "%20").replace("%2F", "/"))
     }
 }
