@@ -74,7 +74,9 @@ impl Files {
 
     async fn list(&self, folder: &Path) -> Result<Option<ListResult>> {
         let Some(objects) = self.existing().await? else { return Ok(None) };
-        self.found(objects.list_with_delimiter(Some(folder))).await
+        // A folder that is not there lists as empty. "Not found" is about the bucket.
+        let listed = within_patience(objects.list_with_delimiter(Some(folder))).await;
+        listed.map(Some).map_err(|error| self.failed("read", &error))
     }
 
     pub async fn get(&self, path: &Path) -> Result<Option<Bytes>> {

@@ -9,7 +9,6 @@ use flink_provider::ledger::Ledger;
 use flink_provider::service::{Catalog, Journal, NewVersion, Scope};
 use flink_provider::store::Store;
 use futures::TryStreamExt;
-use testbed::nginx::Nginx;
 use testbed::s3::{Key, READER, S3, WRITER};
 
 use super::{assert_refused, buckets, sha256};
@@ -85,9 +84,7 @@ async fn a_bucket_that_cannot_serve_as_a_store_is_refused() -> Result<()> {
     }
     assert_eq!(bucket.keys()?, ["conditional-write-check"]);
 
-    // SeaweedFS lists a missing bucket as empty, where Amazon answers this.
-    let amazon = Nginx::http("return 404 '<Error><Code>NoSuchBucket</Code></Error>';")?;
-    let absent = open("s3://no-such-bucket/flink", WRITER, amazon.url())?;
+    let absent = open("s3://no-such-bucket/flink", WRITER, s3.endpoint())?;
     assert_refused(absent.applications(&scope(), Some("orders")).await, "NoSuchBucket");
     Ok(())
 }
