@@ -20,8 +20,8 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use futures::stream::BoxStream;
-use object_store::ObjectStore;
 use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStore};
 pub use record::record_schema;
 
 use self::files::Files;
@@ -36,6 +36,8 @@ pub struct Store {
     author: String,
     /// The newest record of each application that this process has seen, and its number. A write tries it first.
     newest: Mutex<HashMap<String, (u64, Record)>>,
+    /// The last file that was read of each application. A refresh reads an application once for each of its resources.
+    parsed: Mutex<HashMap<String, (ObjectMeta, Record)>>,
 }
 
 /// A jar on its way out of the store.
@@ -47,12 +49,12 @@ pub struct JarStream {
 impl Store {
     /// `location` is a directory or a bucket's URL. Nothing is read or created yet.
     pub fn open(location: &str, buckets: &Buckets, author: String) -> Result<Self> {
-        Ok(Self { files: Files::open(location, buckets)?, author, newest: Mutex::default() })
+        Ok(Self { files: Files::open(location, buckets)?, author, newest: Mutex::default(), parsed: Mutex::default() })
     }
 
     /// A store at the root of `objects`.
     pub fn on(objects: Arc<dyn ObjectStore>, author: String) -> Self {
-        Self { files: Files::on(objects), author, newest: Mutex::default() }
+        Self { files: Files::on(objects), author, newest: Mutex::default(), parsed: Mutex::default() }
     }
 
     pub async fn read_jar(&self, key: &ApplicationKey, version_id: &str) -> Result<JarStream> {

@@ -1,7 +1,9 @@
 //! Compare-and-swap from create-if-absent: each change is the next numbered file, and the highest number counts.
 
-use std::sync::{MutexGuard, PoisonError};
+use std::collections::BTreeMap;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use object_store::ObjectMeta;
 use object_store::path::Path;
 
 use super::{Record, Store, folder, jar_path, secrets_path};
@@ -16,11 +18,14 @@ impl Store {
     /// The application's newest record, if the store has any.
     pub(super) async fn load(&self, id: &str) -> Result<Option<(u64, Record)>> {
         for _ in 0..MOST_ATTEMPTS {
-            let Some(number) = self.numbers(id).await?.into_iter().max() else { return Ok(None) };
-            let path = record_path(id, number);
+            let Some((number, file)) = self.records(id).await?.pop_last() else { return Ok(None) };
+            if let Some((_, record)) = lock(&self.parsed).get(id).filter(|(parsed, _)| *parsed == file) {
+                return Ok(Some((number, record.clone())));
+            }
             // A busy writer may have pruned it since the listing.
-            let Some(content) = self.files.get(&path).await? else { continue };
-            let record = Record::parse(&content, &self.files.locate(&path))?;
+            let Some(content) = self.files.get(&file.location).await? else { continue };
+            let record = Record::parse(&content, &self.files.locate(&file.location))?;
+            lock(&self.parsed).insert(id.to_owned(), (file, record.clone()));
             return Ok(Some((number, record)));
         }
         Err(self.contended(id))
@@ -42,13 +47,13 @@ impl Store {
     pub(super) async fn insert(&self, record: Record) -> Result<Record> {
         let id = record.application.key.id.clone();
         self.files.create(&record_path(&id, 1), encode(&record)?).await?;
-        self.newest().insert(id, (1, record.clone()));
+        lock(&self.newest).insert(id, (1, record.clone()));
         Ok(record)
     }
 
     /// Applies `change` to the newest record, unless that is a tombstone. It may be applied to its own result.
     pub(super) async fn change(&self, id: &str, change: &(dyn Fn(&mut Record) -> Result<()> + Sync)) -> Result<Record> {
-        let mut remembered = self.newest().remove(id);
+        let mut remembered = lock(&self.newest).remove(id);
         for _ in 0..MOST_ATTEMPTS {
             let is_fresh = remembered.is_none();
             let (number, before) = match remembered.take() {
@@ -62,11 +67,11 @@ impl Store {
                 if !is_fresh {
                     continue;
                 }
-                self.newest().insert(id.to_owned(), (number, before));
+                lock(&self.newest).insert(id.to_owned(), (number, before));
                 return changed.map(|()| after);
             }
             if self.append(number + 1, &before, &after).await? {
-                self.newest().insert(id.to_owned(), (number + 1, after.clone()));
+                lock(&self.newest).insert(id.to_owned(), (number + 1, after.clone()));
                 return Ok(after);
             }
         }
@@ -87,7 +92,7 @@ impl Store {
             return Ok(false);
         }
         // A writer that is far behind succeeds too, in the place of a pruned record.
-        let numbers = self.numbers(id).await?;
+        let numbers: Vec<u64> = self.records(id).await?.into_keys().collect();
         if numbers.iter().any(|other| *other > number) {
             return Ok(false);
         }
@@ -116,13 +121,10 @@ impl Store {
         Ok((number, record))
     }
 
-    async fn numbers(&self, id: &str) -> Result<Vec<u64>> {
-        let files = self.files.files_in(&folder(id, "records")).await?;
-        Ok(files.iter().filter_map(|file| file.location.filename()?.strip_suffix(".json")?.parse().ok()).collect())
-    }
-
-    fn newest(&self) -> MutexGuard<'_, std::collections::HashMap<String, (u64, Record)>> {
-        self.newest.lock().unwrap_or_else(PoisonError::into_inner)
+    /// The files of an application's records, by number.
+    async fn records(&self, id: &str) -> Result<BTreeMap<u64, ObjectMeta>> {
+        let numbered = |file: ObjectMeta| Some((file.location.filename()?.strip_suffix(".json")?.parse().ok()?, file));
+        Ok(self.files.files_in(&folder(id, "records")).await?.into_iter().filter_map(numbered).collect())
     }
 
     fn contended(&self, id: &str) -> Problem {
@@ -132,6 +134,10 @@ impl Store {
             format!("Other runs keep changing {place}. Try again when they have ended."),
         )
     }
+}
+
+fn lock<T>(memory: &Mutex<T>) -> MutexGuard<'_, T> {
+    memory.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn record_path(id: &str, number: u64) -> Path {
