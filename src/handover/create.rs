@@ -99,6 +99,11 @@ impl Turn<'_> {
         let replacing = old.as_ref().filter(|_| blue_green.is_none());
         let dry_run = deployment.policy.preflight && old.is_some();
         self.budget.spend(self.jobs.check(&self.app, &deployment, &prepared, replacing, dry_run)).await?;
+        let named = match &start {
+            Start::Chosen(State::Known(named)) => Some(named),
+            _ => None,
+        };
+        self.budget.spend(self.jobs.make_room(&self.app, &deployment, named)).await?;
         self.adopt(foreign).await?;
 
         let launch = Launch { deployment, start, starting_savepoint: request.wish.starting_savepoint.clone() };

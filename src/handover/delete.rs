@@ -77,8 +77,11 @@ impl Handover {
                 if !self.forced {
                     turn.check_nothing_unrecorded().await?;
                 }
-                turn.warnings.extend(messages::final_state(&turn.app, &turn.ledger));
-                turn.warnings.extend(self.service.catalog.delete_application(&turn.app).await?);
+                let mut warnings = turn.budget.spend(self.service.catalog.delete_application(&turn.app)).await?;
+                if warnings.is_empty() {
+                    warnings.extend(messages::final_state(&turn.app, &turn.ledger));
+                }
+                turn.warnings.append(&mut warnings);
                 turn.lost = true;
                 Ok(())
             }

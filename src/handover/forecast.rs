@@ -2,7 +2,7 @@
 
 use super::wish::Start;
 use super::{Handover, Wish, messages};
-use crate::ledger::{SnapshotKind, State};
+use crate::ledger::{Ending, SnapshotKind, State};
 use crate::problem::{Problem, Result};
 use crate::service::{Application, ApplicationKey, Scope};
 
@@ -26,8 +26,29 @@ impl Handover {
                 (newest.kind == SnapshotKind::Checkpoint).then(|| messages::will_start_from_checkpoint(run, &newest))
             }
             (_, None) if review.is_lost() => run.seen.then(|| messages::will_trace_lost_job(run)),
-            (_, None) => review.pulse.as_ref().filter(|pulse| !pulse.running).map(|_| messages::may_cancel(run)),
+            (_, None) => review.pulse.as_ref().filter(|pulse| !pulse.running).map(|_| {
+                if self.service.jobs.reports_checkpoints() {
+                    messages::may_cancel(run)
+                } else {
+                    messages::may_refuse(run)
+                }
+            }),
         })
+    }
+
+    /// Without notes, an apply knows less than its plan, which has Terraform's state. So the plan refuses in its place.
+    pub fn check_start(&self, app: &Application, wish: &Wish, keeps_state: bool) -> Result<()> {
+        let ledger = &app.ledger;
+        if self.service.rules.keeps_notes() {
+            return Ok(());
+        } else if wish.starting_savepoint.is_some() && wish.new_savepoint(ledger).is_none() {
+            return Err(messages::savepoint_left_over(self.service.rules.name(), ledger));
+        }
+        let is_lost = ledger.run.as_ref().is_some_and(|run| run.ending() == Some(Ending::Lost));
+        match (wish.start(ledger, keeps_state), ledger.newest_state()) {
+            (Start::Newest, Some(State::Unknown(why))) if is_lost => Err(messages::unknown_state(ledger, &why)),
+            _ => Ok(()),
+        }
     }
 
     /// Refuses `name` if another application has it, with state that a job of the new one would start without.

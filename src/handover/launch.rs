@@ -164,6 +164,8 @@ impl Turn<'_> {
     async fn await_health(&mut self, slot: Slot, mut run: Run) -> Result<Run> {
         let health = self.budget.spend(self.jobs.await_health(&self.app, &mut run)).await;
         *self.slot(slot) = Some(run.clone());
+        // A service that chooses the job's ID may have done so only now.
+        self.launched = Some(run.job_id.clone());
         let symptom = match health? {
             Health::Healthy => return Ok(run),
             Health::Unhealthy(symptom) => {

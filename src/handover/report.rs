@@ -158,7 +158,8 @@ impl Report {
         };
         Some(Self {
             key: app.key.clone(),
-            job_id: run.map(|run| run.job_id.clone()),
+            // A job that the service has not named yet goes by its deployment's ID.
+            job_id: run.map(|run| run.job_id.clone()).filter(|job_id| *job_id != deployment.id),
             status: status.to_owned(),
             error_msg: lost.then(|| "The cluster no longer knows this job.".to_owned()),
             restored_from: run.and_then(|run| Some(run.origin.as_ref()?.path.clone())),

@@ -137,7 +137,8 @@ impl Turn<'_> {
                         StopFailureKind::Disturbed => self.budget.spend(self.jobs.failure(&self.app, &run)).await,
                         _ => Ok(None),
                     };
-                    return Err(messages::savepoint_failed(&run, &request, &failure, cause.ok().flatten()));
+                    let (cause, checkpoints) = (cause.ok().flatten(), self.jobs.reports_checkpoints());
+                    return Err(messages::savepoint_failed(&run, &request, &failure, cause, checkpoints));
                 }
                 Course::Steady => {}
                 _ => break,

@@ -61,6 +61,10 @@ impl Turn<'_> {
         }
         match launched {
             Ok(run) => {
+                // A service that chooses IDs has given the deployment a new one.
+                if self.ledger.released.as_ref() == Some(&launch.deployment.id) {
+                    self.ledger.released = Some(run.deployment.id.clone());
+                }
                 self.establish(run);
                 self.commit().await?;
                 Ok(Rollback::Done { output_repeats })

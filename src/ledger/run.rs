@@ -213,7 +213,7 @@ impl Run {
     pub fn state_left(&self) -> Option<State> {
         let Ended { how, remains } = self.ended.as_ref()?;
         Some(match (&self.trial, remains) {
-            _ if *how == Ending::Finished => State::None,
+            (_, Remains::Nothing | Remains::Snapshot(_)) if *how == Ending::Finished => State::None,
             (Some(trial), _) => self.state_after_trial(trial, remains),
             (None, Remains::Snapshot(snapshot)) => State::Known(snapshot.clone()),
             (None, _) if !self.deployment.policy.keeps_state() && !self.adopted => State::None,

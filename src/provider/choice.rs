@@ -10,6 +10,7 @@ use crate::problem::{Problem, Result};
 #[derive(Clone, Copy)]
 pub enum Kind {
     Session,
+    Aiven,
 }
 
 struct Candidate {
@@ -23,13 +24,22 @@ struct Candidate {
 }
 
 fn candidates(settings: &Settings) -> Vec<Candidate> {
-    vec![Candidate {
-        kind: Kind::Session,
-        attribute: "session",
-        variable: Some("FLINK_ENDPOINT"),
-        example: r#"{ endpoint = "http://localhost:8081" }"#,
-        written: outline(&settings.session),
-    }]
+    vec![
+        Candidate {
+            kind: Kind::Session,
+            attribute: "session",
+            variable: Some("FLINK_ENDPOINT"),
+            example: r#"{ endpoint = "http://localhost:8081" }"#,
+            written: outline(&settings.session),
+        },
+        Candidate {
+            kind: Kind::Aiven,
+            attribute: "aiven",
+            variable: Some("AIVEN_TOKEN"),
+            example: "{ api_token = var.aiven_token }",
+            written: outline(&settings.aiven),
+        },
+    ]
 }
 
 fn outline<T: Typed>(value: &Value<T>) -> Value<()> {

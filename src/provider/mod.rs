@@ -1,5 +1,6 @@
 //! Turns the `provider` block and the environment into a back end.
 
+mod aiven;
 mod choice;
 mod session;
 mod settings;
@@ -61,6 +62,7 @@ fn service(settings: &Settings, buckets: &Buckets) -> Result<Option<Service>> {
         Kind::Session => {
             session::service(&settings.session.get().unwrap_or_default(), store(settings, buckets)?, buckets)
         }
+        Kind::Aiven => aiven::service(&settings.aiven.get().unwrap_or_default()),
     }
     .map(Some)
 }
@@ -81,6 +83,11 @@ fn store(settings: &Settings, buckets: &Buckets) -> Result<Arc<Store>> {
 
 fn author() -> String {
     whoami::username()
+}
+
+/// A setting, unless it is blank. A variable that defaults to "" is how many configurations leave one out.
+fn filled(setting: &tfplug::Value<String>) -> Option<String> {
+    setting.get().filter(|text| !text.trim().is_empty())
 }
 
 /// An environment variable, unless it is blank.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use tfplug::{Map, Model, Value};
 
-use super::{owned, variable};
+use super::{filled, owned, variable};
 use crate::buckets::Buckets;
 use crate::problem::{Problem, Result};
 use crate::service::Service;
@@ -40,10 +40,8 @@ pub struct SessionSettings {
 }
 
 pub fn service(written: &SessionSettings, store: Arc<Store>, buckets: &Buckets) -> Result<Service> {
-    // A variable that defaults to "" is how many configurations leave a setting out.
-    let set = |value: &Value<String>| value.get().filter(|text| !text.trim().is_empty());
     let endpoint = written.endpoint.get().or_else(|| variable("FLINK_ENDPOINT"));
-    let username = set(&written.username);
+    let username = filled(&written.username);
     let headers = owned(written.headers.entries());
     let has_other_credentials =
         username.is_some() || headers.keys().any(|name| name.trim().eq_ignore_ascii_case("authorization"));
@@ -51,13 +49,13 @@ pub fn service(written: &SessionSettings, store: Arc<Store>, buckets: &Buckets) 
         endpoint: endpoint.ok_or_else(|| {
             Problem::new("No endpoint is configured", "Set `session.endpoint`, or FLINK_ENDPOINT.").at("session")
         })?,
-        token: set(&written.token).or_else(|| variable("FLINK_TOKEN").filter(|_| !has_other_credentials)),
-        password: set(&written.password).or_else(|| variable("FLINK_PASSWORD").filter(|_| username.is_some())),
+        token: filled(&written.token).or_else(|| variable("FLINK_TOKEN").filter(|_| !has_other_credentials)),
+        password: filled(&written.password).or_else(|| variable("FLINK_PASSWORD").filter(|_| username.is_some())),
         username,
         headers,
-        ca_certificate: set(&written.ca_certificate),
-        client_certificate: set(&written.client_certificate),
-        client_key: set(&written.client_key),
+        ca_certificate: filled(&written.ca_certificate),
+        client_certificate: filled(&written.client_certificate),
+        client_key: filled(&written.client_key),
     };
     Ok(Session::new(Arc::new(Connection::new(&settings)?), store, Arc::new(Mounted(buckets.clone()))).into_service())
 }

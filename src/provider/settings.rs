@@ -2,6 +2,7 @@
 
 use tfplug::{Map, Model, Value};
 
+use super::aiven::AivenSettings;
 use super::session::SessionSettings;
 
 /// Runs Apache Flink jar jobs. Replacing a deployment never loses the job's state and never leaves two copies running.
@@ -10,6 +11,9 @@ pub struct Settings {
     /// A Flink session cluster, version 1.20 or later. Setting `FLINK_ENDPOINT` chooses this back end too.
     #[tf(optional)]
     pub session: Value<SessionSettings>,
+    /// Aiven for Apache Flink, which needs no store. Setting `AIVEN_TOKEN` chooses this back end too.
+    #[tf(optional)]
+    pub aiven: Value<AivenSettings>,
     /// Where jars and records are kept: a directory, or an `s3://`, `gs://` or `az://` URL. Defaults to `FLINK_STORE`,
     /// and then to `.flink` in the working directory, unless `CI` or `TF_IN_AUTOMATION` is set.
     #[tf(optional)]

@@ -67,7 +67,7 @@ impl Backend {
             let mut fields = Fields::default();
             config.write_fields(&mut fields);
             let names = M::attributes().into_iter().map(|attribute| attribute.name());
-            names.filter(move |name| fields.get(*name).is_some_and(|value| *value != Dynamic::Null))
+            names.filter(move |name| fields.get(*name).is_some_and(asks_for_something))
         }
         for name in written(config).chain([type_name]) {
             if let Some(why) = self.rules().unsupported(name) {
@@ -84,6 +84,16 @@ impl Backend {
 
     pub(super) fn take_lookup(&self, deployment_id: &str) -> Option<Lookup> {
         self.lookups.lock().unwrap_or_else(PoisonError::into_inner).remove(deployment_id)
+    }
+}
+
+/// A module passes `false`, `[]` or `{}` for a feature that its caller does not use.
+fn asks_for_something(value: &Dynamic) -> bool {
+    match value {
+        Dynamic::Null | Dynamic::Bool(false) => false,
+        Dynamic::List(items) => !items.is_empty(),
+        Dynamic::Map(entries) => !entries.is_empty(),
+        _ => true,
     }
 }
 

@@ -3,6 +3,7 @@
 mod application;
 mod backend;
 mod deployment;
+mod moved;
 mod place;
 mod savepoint;
 mod text;

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{Jar, Ledger};
+use crate::ledger::{Deployment, Jar, Ledger};
 use crate::problem::{Problem, Result};
 
 /// The service that applications live in.
@@ -97,7 +97,8 @@ pub trait Catalog: Send + Sync {
 
     async fn rename_application(&self, key: &ApplicationKey, name: &str) -> Result<Application>;
 
-    /// Removes an application whose job has ended, unless its turn has since changed hands. Returns warnings.
+    /// Removes an application whose job has ended, unless its turn has since changed hands.
+    /// Returns a warning if its savepoints may have gone with it.
     async fn delete_application(&self, app: &Application) -> Result<Vec<Problem>>;
 
     async fn create_version(&self, key: &ApplicationKey, jar: &NewVersion) -> Result<Version>;
@@ -117,4 +118,16 @@ pub type Change<'a> = &'a (dyn Fn(&mut Ledger) -> Result<()> + Sync);
 pub trait Journal: Send + Sync {
     /// Applies `change` to the newest ledger, atomically and durably, and returns the result.
     async fn update(&self, key: &ApplicationKey, change: Change<'_>) -> Result<Option<Application>>;
+
+    /// Tells a journal that [keeps no notes](super::Rules::keeps_notes) what Terraform's state has kept instead.
+    fn remind(&self, _key: &ApplicationKey, _reminder: Reminder) {}
+}
+
+/// A deployment as Terraform's state has it.
+#[derive(Clone, Debug)]
+pub struct Reminder {
+    /// Of its jar, only the version's ID is known.
+    pub deployment: Deployment,
+    pub job_id: Option<String>,
+    pub starting_savepoint: Option<String>,
 }

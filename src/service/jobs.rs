@@ -17,6 +17,11 @@ pub trait Jobs: Send + Sync {
 
     fn web_url(&self, app: &Application, run: &Run) -> Option<String>;
 
+    /// Whether a job that ends without a savepoint can be resumed from a checkpoint.
+    fn reports_checkpoints(&self) -> bool {
+        true
+    }
+
     async fn survey(&self, app: &Application) -> Result<Survey>;
 
     /// The job as it is now.
@@ -39,6 +44,11 @@ pub trait Jobs: Send + Sync {
         replacing: Option<&Run>,
         dry_run: bool,
     ) -> Result<()>;
+
+    /// Clears what would make the service refuse `deployment` or a rollback, but not the `named` start.
+    async fn make_room(&self, _app: &Application, _deployment: &Deployment, _named: Option<&Snapshot>) -> Result<()> {
+        Ok(())
+    }
 
     /// Removes what `prepare` left on the service: for one start, or for all of the application's.
     async fn tidy(&self, app: &Application, prepared: Option<&Prepared>) -> Result<()>;

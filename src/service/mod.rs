@@ -1,5 +1,6 @@
 //! What a back end provides: a [`Catalog`] of applications and versions, a [`Journal`], [`Jobs`] and [`Rules`].
 
+pub mod aiven;
 mod catalog;
 mod jobs;
 mod rules;
@@ -7,7 +8,9 @@ pub mod session;
 
 use std::sync::Arc;
 
-pub use catalog::{Application, ApplicationKey, Catalog, Change, FileInfo, Journal, NewVersion, Scope, Version};
+pub use catalog::{
+    Application, ApplicationKey, Catalog, Change, FileInfo, Journal, NewVersion, Reminder, Scope, Version,
+};
 pub use jobs::{
     Health, Jobs, Listed, Prepared, Pulse, SavepointRequest, Sighting, StopFailure, StopFailureKind, Submission, Survey,
 };

@@ -11,6 +11,11 @@ pub trait Rules: Send + Sync {
     /// The scope of an application that names none. `None` makes `project` and `service_name` required.
     fn default_scope(&self) -> Option<Scope>;
 
+    /// Whether the ledger outlives the process. If not, only what the service itself records is known next time.
+    fn keeps_notes(&self) -> bool {
+        true
+    }
+
     /// Why the back end cannot honour this attribute or resource type, and what to do instead.
     fn unsupported(&self, _name: &str) -> Option<&'static str> {
         None

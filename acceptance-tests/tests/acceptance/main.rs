@@ -6,6 +6,7 @@
 #[macro_use]
 mod suite;
 
+mod aiven;
 mod day_two;
 mod examples;
 mod faults;

@@ -8,6 +8,7 @@ macro_rules! on_every_backend {
         on_session_clusters![$($main,)* $($other,)*];
         on!(terraform_flink_1_20, Terraform, Session::shared(Version::V1_20)?, [$($main,)*]);
         on!(opentofu_flink_2, OpenTofu, Session::shared(Version::V2)?, [$($main,)*]);
+        on!(aiven_terraform, Terraform, testbed::stack::Aiven::on_real_flink()?, [$($main,)* $($other,)*]);
     };
 }
 

@@ -34,6 +34,7 @@ pub fn savepoint_failed(
     request: &SavepointRequest,
     failure: &StopFailure,
     cause: Option<String>,
+    has_checkpoints: bool,
 ) -> Problem {
     let target = request.directory.as_ref().map(|directory| format!(" into {directory}")).unwrap_or_default();
     let causes: Vec<_> = [failure.cause.clone()].into_iter().chain(cause).collect();
@@ -45,6 +46,7 @@ pub fn savepoint_failed(
         StopFailureKind::Undisturbed => problem
             .and("Set `savepoint_directory` to a directory that the JobManager and every TaskManager can write to.")
             .at("savepoint_directory"),
+        _ if !has_checkpoints => problem.and("Fix the cause and apply again."),
         _ => problem.and(
             "Fix the cause and apply again. If this job cannot take savepoints, resume from its newest checkpoint \
              instead:\n\n  upgrade_mode = \"last_state\"",

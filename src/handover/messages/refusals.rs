@@ -53,6 +53,21 @@ pub fn unknown_state(ledger: &Ledger, why: &str) -> Problem {
     )
 }
 
+pub fn savepoint_left_over(back_end: &str, ledger: &Ledger) -> Problem {
+    let detail = format!(
+        "A job has started from this savepoint already. {back_end} cannot remember that, so this replacement would go back \
+         to it and lose the state since.\n\nRemove `starting_savepoint`, and the job goes on from its newest state."
+    );
+    let again = match ledger.newest_state() {
+        Some(State::Unknown(_)) => {
+            "That state is unknown now. To start from the same savepoint again, keep the line and \
+                                    remove the deployment from Terraform's state with `terraform state rm`."
+        }
+        _ => "To go back on purpose, apply once without the line, and then set it again.",
+    };
+    Problem::new("`starting_savepoint` has been applied", detail).and(again).at("starting_savepoint")
+}
+
 pub fn started_elsewhere(run: &Run, address: &str) -> Problem {
     Problem::new(
         "The job was started on another cluster",

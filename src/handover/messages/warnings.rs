@@ -83,6 +83,15 @@ pub fn may_cancel(run: &Run) -> Problem {
     Problem::new("The job may start from a checkpoint", detail)
 }
 
+pub fn may_refuse(run: &Run) -> Problem {
+    let detail = format!(
+        "Job {} is not running, and only a running job can take a savepoint. If it does not recover in time, the apply will \
+         leave it as it is and fail.",
+        run.job_id
+    );
+    Problem::new("The job may not be able to hand over its state", detail)
+}
+
 pub fn cancelled_without_state(run: &Run, hazard: &str) -> Problem {
     let detail = format!("Job {} could not take a savepoint and was cancelled, although {hazard}.", run.job_id);
     Problem::new("The previous job's state was not kept", detail)

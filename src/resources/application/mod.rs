@@ -5,15 +5,15 @@ mod facts;
 
 pub use data_source::ApplicationData;
 use tfplug::{
-    Call, Context, CreatePlan, Failure, ListResource, Listed, Model, Query, Resource, Result, Timeouts, UpdatePlan,
-    Value, async_trait,
+    Call, Context, CreatePlan, Failure, ListResource, Listed, Model, MoveSource, Query, Resource, Result, Timeouts,
+    UpdatePlan, Value, async_trait,
 };
 
 use self::facts::Facts;
 use super::backend::{budget, refresh};
 use super::place::{Filter, Place};
 use super::text::one_line;
-use super::{Backend, Configured, warn};
+use super::{Backend, Configured, moved, warn};
 use crate::handover::Review;
 use crate::ledger::REMEMBERED_SAVEPOINTS;
 use crate::service::{Application, ApplicationKey};
@@ -150,6 +150,10 @@ impl Resource for Applications {
     async fn import(&self, _: &mut Call<Self>, id: &str) -> Result<ApplicationModel> {
         let (place, [application_id]) = Place::import(id, ["APPLICATION_ID"])?;
         Ok(ApplicationModel { place, application_id, ..Default::default() })
+    }
+
+    fn move_state(&self, _: &mut Context, source: &MoveSource) -> Result<Option<ApplicationModel>> {
+        moved::from_aiven(source, Self::NAME, ["application_id"], &["name", "created_at", "created_by"])
     }
 }
 

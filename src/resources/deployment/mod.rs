@@ -1,13 +1,14 @@
 //! `flink_jar_application_deployment`
 
+mod adoption;
 mod data_source;
 mod model;
 mod plan;
 
 pub use data_source::DeploymentData;
 use tfplug::{
-    Call, Context, CreatePlan, Diagnostic, Failure, ListResource, Listed, Query, Resource, Result, UpdatePlan, Value,
-    async_trait,
+    Call, Context, CreatePlan, Diagnostic, Failure, ListResource, Listed, MoveSource, Query, Resource, Result,
+    UpdatePlan, Value, async_trait,
 };
 
 use self::model::{DeploymentModel, Facts};
@@ -92,12 +93,15 @@ impl Resource for Deployments {
             let report = current(backend, &state.place, &state.application_id, &state.deployment_id).await?;
             let has_secrets = !report.deployment.job.secret_args.is_empty();
             cx.private.unreported = has_secrets.then(|| "secret_args".to_owned()).into_iter().collect();
-            return Ok(Some(DeploymentModel::recalled(report)));
+            let recalled = DeploymentModel::recalled(report);
+            let is_exact = backend.rules().keeps_notes();
+            return Ok(Some(if is_exact { recalled } else { adoption::imported(recalled, &mut cx.private) }));
         }
         let state = &state;
         state.secret_args();
         let read = refresh(cx, state, state.timeouts.read(), |backend| async move {
             let (key, id) = (state.place.key(backend, &state.application_id)?, state.own_id());
+            state.remind(backend)?;
             let lookup = backend.handover.look_up(&key, &id).await?;
             backend.keep_lookup(&id, &lookup);
             Ok(match lookup {
@@ -147,6 +151,7 @@ impl Resource for Deployments {
         if let Some(successor) = successor.as_ref().filter(|_| !backend.handover.is_forced()) {
             successor.check_move(&state)?;
         }
+        state.remind(backend)?;
         let deletion = Deletion {
             key: state.place.key(backend, &state.application_id)?,
             deployment_id: state.own_id(),
@@ -160,6 +165,10 @@ impl Resource for Deployments {
     async fn import(&self, _: &mut Call<Self>, id: &str) -> Result<DeploymentModel> {
         let (place, [application_id, deployment_id]) = Place::import(id, ["APPLICATION_ID", "DEPLOYMENT_ID"])?;
         Ok(DeploymentModel { place, application_id, deployment_id, ..Default::default() })
+    }
+
+    fn move_state(&self, cx: &mut Context<(), Notes>, source: &MoveSource) -> Result<Option<DeploymentModel>> {
+        adoption::moved(source, &mut cx.private)
     }
 }
 

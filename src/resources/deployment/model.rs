@@ -3,9 +3,12 @@
 use tfplug::{List, Map, Model, Timeouts, Value};
 
 use crate::handover::{Report, Wish};
-use crate::ledger::{BlueGreen, Deployment, JobSettings, Policy, SavepointFormat, SecretArgs, UpgradeMode};
+use crate::ledger::{BlueGreen, Deployment, Jar, JobSettings, Policy, SavepointFormat, SecretArgs, UpgradeMode};
+use crate::problem::Result;
+use crate::resources::Backend;
 use crate::resources::place::Place;
 use crate::resources::text::{self, Word, directory, folded, hexadecimal, one_line, plain_id, spell_duration, trimmed};
+use crate::service::Reminder;
 
 const MOST_ENTRIES: i64 = 10_000;
 /// Flink's own limit.
@@ -201,6 +204,26 @@ impl DeploymentModel {
                 .map(|path| path.trim().trim_end_matches('/').to_owned()),
             take_over_job_id: folded(&self.take_over_job_id),
         }
+    }
+
+    /// Passes this state on to a back end that cannot keep it.
+    pub fn remind(&self, backend: &Backend) -> Result<()> {
+        let deployment = Deployment {
+            id: self.own_id(),
+            created_at: self.facts.created_at.as_str().and_then(|at| at.parse().ok()).unwrap_or_default(),
+            created_by: self.facts.created_by.get().unwrap_or_default(),
+            jar: Jar { version_id: folded(&self.version_id).unwrap_or_default(), version: 0, source_checksum: None },
+            job: self.job(),
+            policy: self.policy(),
+            suspended: self.suspended.is_true(),
+        };
+        let reminder = Reminder {
+            deployment,
+            job_id: self.facts.job_id.get(),
+            starting_savepoint: self.wish().starting_savepoint,
+        };
+        backend.handover.service().journal.remind(&self.place.key(backend, &self.application_id)?, reminder);
+        Ok(())
     }
 
     /// The configuration that gives a deployment, as far as it is recorded, and how its job stands.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use tfplug::{Call, CreatePlan, UpdatePlan, Value};
 
-use super::{DeploymentModel, Deployments};
+use super::{DeploymentModel, Deployments, adoption};
 use crate::handover::{Drift, Lookup, Wish, messages};
 use crate::problem::{Problem, Result};
 use crate::resources::backend::budget;
@@ -21,6 +21,8 @@ pub struct Notes {
     pub successor: Option<Successor>,
     /// The attributes that an import could not learn, and takes from the configuration.
     pub unreported: Vec<String>,
+    /// The state came from Aiven's records, and no configuration has been applied to it yet.
+    pub adopting: bool,
 }
 
 /// What a planned deployment says about where its job starts.
@@ -89,7 +91,7 @@ pub async fn create(
     cx: &mut Call<Deployments>,
     CreatePlan { config, planned }: &CreatePlan<DeploymentModel>,
 ) -> Result<()> {
-    cx.private = Notes { successor: Some(Successor::of(planned)), unreported: Vec::new() };
+    cx.private = Notes { successor: Some(Successor::of(planned)), ..Notes::default() };
     let Some(backend) = cx.data.backend.as_ref().filter(|backend| !backend.handover.is_forced()) else { return Ok(()) };
     check(backend, config, planned)?;
     if !config.application_id.is_known() || config.place.planned_scope(backend)?.is_none() {
@@ -101,6 +103,7 @@ pub async fn create(
     if planned.suspended.is_true() || start.into_iter().any(Value::is_unknown) {
         return Ok(());
     }
+    backend.handover.check_start(&app, &planned.wish(), planned.policy().keeps_state())?;
     // This plan is made again after the old deployment's delete, when an error would leave its job without an owner.
     match budget.spend(backend.handover.forecast(app, &planned.wish(), planned.policy().keeps_state())).await {
         Ok(warning) => warn(cx, warning),
@@ -120,6 +123,10 @@ pub async fn update(cx: &mut Call<Deployments>, plan: &mut UpdatePlan<Deployment
 
     cx.private.unreported.iter().for_each(|attribute| plan.allow_in_place(attribute.as_str()));
     allow_respellings(plan);
+    if cx.private.adopting {
+        adoption::plan(cx, plan);
+    }
+    backend.map(|backend| plan.prior.remind(backend)).transpose()?;
     if plan.prior.suspended.is_true() {
         plan.require_replace("suspended");
     }

@@ -3,15 +3,15 @@
 mod content;
 
 use tfplug::{
-    Call, Context, CreatePlan, Failure, List, ListResource, Listed, Model, Query, Resource, Result, Timeouts,
-    UpdatePlan, Value, async_trait,
+    Call, Context, CreatePlan, Failure, List, ListResource, Listed, Model, MoveSource, Query, Resource, Result,
+    Timeouts, UpdatePlan, Value, async_trait,
 };
 
 use self::content::{Fingerprints, location};
 use super::backend::{budget, refresh};
 use super::place::{Filter, Place};
 use super::text::{folded, hexadecimal, plain_id};
-use super::{Configured, warn};
+use super::{Configured, moved, warn};
 use crate::jar::MAX_LIBRARIES;
 use crate::service::{ApplicationKey, FileInfo, NewVersion, Version};
 
@@ -206,6 +206,15 @@ impl Resource for Versions {
         let (place, [application_id, application_version_id]) =
             Place::import(id, ["APPLICATION_ID", "APPLICATION_VERSION_ID"])?;
         Ok(VersionModel { place, application_id, application_version_id, ..Default::default() })
+    }
+
+    fn move_state(&self, _: &mut Context<(), Fingerprints>, source: &MoveSource) -> Result<Option<VersionModel>> {
+        let (ids, kept) = (["application_id", "application_version_id"], ["source", "source_checksum", "version"]);
+        let moved: Option<VersionModel> = moved::from_aiven(source, Self::NAME, ids, &kept)?;
+        // Later releases have this name for the checksum.
+        let renamed =
+            source.state["file_sha256"].as_str().filter(|sum| !sum.is_empty()).map_or(Value::Null, Value::from);
+        Ok(moved.map(|moved| VersionModel { source_checksum: moved.source_checksum.or(renamed), ..moved }))
     }
 }
 

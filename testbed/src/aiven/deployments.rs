@@ -6,8 +6,9 @@ use serde_json::{Value, json};
 
 use super::Shared;
 use super::calls::Target;
+use super::engine::Launch;
 use super::model::{self, Answer, Deployment, File, Refusal, World, check_text, new_id, now};
-use super::runner::{Launch, Order, Runner};
+use super::runner::{Order, Runner};
 
 const RUNNING_APPLICATIONS: usize = 4;
 

@@ -1,11 +1,14 @@
-//! A stand-in for Aiven's jar application API, on loopback, that runs the jobs on a real Flink cluster.
+//! A stand-in for Aiven's jar application API, on loopback, that runs the jobs on [`RealFlink`] or an [`Imitation`].
 //!
 //! It follows Aiven's API description and documentation. Where they say nothing, a [`Reading`] decides.
 
 mod calls;
 mod deployments;
+mod engine;
 mod go_client;
+mod imitation;
 mod model;
+mod peer;
 mod reading;
 mod runner;
 mod server;
@@ -18,11 +21,13 @@ use anyhow::Result;
 use serde_json::Value;
 
 pub use calls::{Call, Fault};
+pub use engine::{Engine, Launch, RealFlink};
 pub use go_client::check_with_go_client;
+pub use imitation::{IMITATED_SLOTS, ImitatedJob, Imitation};
+pub use peer::Peer;
 pub use reading::{Leftover, Reading};
 pub use runner::StopFailure;
 
-use crate::flink::Rest;
 use crate::process::Scratch;
 use model::World;
 
@@ -43,7 +48,7 @@ pub struct StandIn {
 
 struct Shared {
     url: String,
-    flink: runner::Flink,
+    engine: Arc<dyn Engine>,
     /// Holds the jars, checkpoints and savepoints.
     files: Scratch,
     world: Mutex<World>,
@@ -52,11 +57,11 @@ struct Shared {
 }
 
 impl StandIn {
-    pub fn start(flink: &Rest, reading: Reading) -> Result<Self> {
+    pub fn start(engine: Arc<dyn Engine>, reading: Reading) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0")?;
         let shared = Arc::new(Shared {
             url: format!("http://{}", listener.local_addr()?),
-            flink: runner::Flink::new(flink.clone()),
+            engine,
             files: Scratch::new("aiven")?,
             world: Mutex::new(World::new(reading)),
             calls: Mutex::default(),
@@ -68,6 +73,16 @@ impl StandIn {
 
     pub fn url(&self) -> &str {
         &self.shared.url
+    }
+
+    pub fn engine(&self) -> &dyn Engine {
+        &*self.shared.engine
+    }
+
+    /// Deletes every ended deployment's record, as a user can in Aiven's console.
+    pub fn clear_histories(&self) {
+        let mut world = self.shared.world();
+        world.applications.iter_mut().for_each(|application| application.deployments.retain(|it| it.is_live()));
     }
 
     pub fn set_reading(&self, reading: Reading) {

@@ -113,6 +113,40 @@ impl Reading {
         }
     }
 
+    /// The default with one switch turned, for each switch.
+    pub fn with_each_switch() -> Vec<(&'static str, Self)> {
+        macro_rules! turned {
+            ($($switch:ident),*) => {{
+                let Self { $($switch),* } = Self::opposite();
+                vec![$((stringify!($switch), Self { $switch, ..Self::default() })),*]
+            }};
+        }
+        turned!(
+            delete_destroys_savepoint,
+            refuses_second_live,
+            history_limit,
+            history_counts_every_record,
+            records_hold_versions,
+            versions_hold_application,
+            savepoint_arrives_late,
+            leftover,
+            validates_savepoint,
+            refusal_statuses,
+            shuffles_lists,
+            unique_names,
+            current_may_have_ended,
+            limits_argument_length,
+            honours_restart_enabled,
+            signs_upload_headers,
+            jar_size_limit,
+            conflict_while_verifying,
+            alters_checksum,
+            error_code_is_text,
+            uses_rare_statuses,
+            powered_off_is_not_found
+        )
+    }
+
     /// The default, less what Aiven's own client and provider show to be otherwise, as they could not work with it.
     pub fn as_aivens_tools_expect() -> Self {
         Self { alters_checksum: false, error_code_is_text: false, ..Self::default() }

@@ -1,17 +1,16 @@
-//! Runs one deployment on the real cluster, and keeps its record up to date.
+//! Runs one deployment on the [`Engine`](super::Engine), and keeps its record up to date.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use anyhow::Result;
 
+use super::Shared;
+use super::engine::Launch;
 use super::model::Deployment;
-use super::{Shared, lock};
-use crate::flink::Rest;
 
 const POLL: Duration = Duration::from_millis(50);
 /// How long a status lasts that stands for no real work.
@@ -29,35 +28,6 @@ pub enum Order {
     Stop(Option<StopFailure>),
     Cancel,
     Delete,
-}
-
-pub struct Launch {
-    pub deployment: String,
-    pub name: String,
-    pub jar: PathBuf,
-    pub restarts: bool,
-    pub request: Value,
-}
-
-/// The cluster, with one recent listing of its jobs for all runners.
-pub struct Flink {
-    pub rest: Rest,
-    listing: Mutex<(Instant, Value)>,
-}
-
-impl Flink {
-    pub fn new(rest: Rest) -> Self {
-        Self { rest, listing: Mutex::new((Instant::now(), Value::Null)) }
-    }
-
-    /// The job's row in a listing that was asked for after `since`.
-    fn job(&self, id: &str, since: Instant) -> Result<Value> {
-        let mut listing = lock(&self.listing);
-        if listing.0 < since {
-            *listing = (Instant::now(), self.rest.get("/jobs/overview")?);
-        }
-        Ok(listing.1["jobs"].as_array().into_iter().flatten().find(|job| job["jid"] == id).cloned().unwrap_or_default())
-    }
 }
 
 pub struct Runner {
@@ -100,26 +70,7 @@ impl Run {
     }
 
     fn submit(&self) -> Result<String> {
-        let (rest, request) = (&self.shared.flink.rest, &self.launch.request);
-        let parallelism = request["parallelism"].as_u64().unwrap_or(1);
-        let slots = rest.get("/overview")?["slots-total"].as_u64().unwrap_or_default();
-        ensure!(parallelism <= slots, "a parallelism of {parallelism} needs more than the service's {slots} slots");
-        let jar = rest.upload(&self.launch.jar)?;
-        let run = json!({
-            "entryClass": request["entry_class"],
-            "programArgsList": request["program_args"],
-            "parallelism": parallelism,
-            "savepointPath": request["starting_savepoint"],
-            "flinkConfiguration": {
-                "pipeline.name": self.launch.name,
-                "execution.checkpointing.interval": "1s",
-                "execution.checkpointing.dir": format!("file://{}/checkpoints", self.directory().display()),
-                "restart-strategy.type": if self.launch.restarts { "exponential-delay" } else { "none" },
-            },
-        });
-        let job = rest.run(&jar, &run);
-        rest.delete(&format!("/jars/{jar}"))?;
-        let job = job?;
+        let job = self.shared.engine.submit(&self.launch, &self.directory())?;
         self.pass_rarely_through(&["RECONCILING", "STATUS_OF_A_LATER_API"]);
         self.update(|record| (record.status, record.job_id) = ("CREATED", Some(job.clone())));
         Ok(job)
@@ -127,29 +78,19 @@ impl Run {
 
     /// Returns when the job has ended.
     fn follow(&self, job: &str) -> Result<()> {
-        let rest = &self.shared.flink.rest;
+        let engine = &self.shared.engine;
         loop {
             let since = Instant::now();
             match self.inbox.recv_timeout(POLL) {
                 Ok(Order::Stop(failure)) if self.stop(job, failure)? => return Ok(()),
                 Ok(Order::Cancel) => return self.cancel(job, "CANCELED"),
-                Err(RecvTimeoutError::Disconnected) => return rest.cancel(job),
+                Err(RecvTimeoutError::Disconnected) => return engine.cancel(job),
                 Ok(_) => continue,
                 Err(RecvTimeoutError::Timeout) => {}
             }
-            let Ok(seen) = self.shared.flink.job(job, since) else { continue };
-            let tasks = |state: &str| seen["tasks"][state].as_u64().unwrap_or_default();
-            let status = match seen["state"].as_str() {
-                Some("RUNNING") if tasks("running") + tasks("finished") == tasks("total") => "RUNNING",
-                Some("RESTARTING") => "RESTARTING",
-                Some("FAILING") => "FAILING",
-                Some("CANCELLING") => "CANCELLING",
-                Some("CANCELED") => "CANCELED",
-                Some("FINISHED") => "FINISHED",
-                Some("FAILED") | None => "FAILED",
-                Some(_) => continue,
-            };
-            let error = matches!(status, "RESTARTING" | "FAILED").then(|| self.exception(job)).flatten();
+            let Ok(Some(status)) = engine.status(job, since) else { continue };
+            let trace = matches!(status, "RESTARTING" | "FAILED").then(|| engine.exception(job)).flatten();
+            let error = trace.as_deref().map(root_cause);
             let ended = self.update(|record| {
                 // An order that came meanwhile is for the next round, unless there is no job left to give it to.
                 if !record.status.ends_with("_REQUESTED") || matches!(status, "CANCELED" | "FINISHED" | "FAILED") {
@@ -170,7 +111,7 @@ impl Run {
         self.pass_rarely_through(&["SAVING"]);
         self.pass_through("SAVING_AND_STOP");
         let stopped = match failure {
-            None => self.shared.flink.rest.stop(job, &json!({ "targetDirectory": self.directory(), "drain": false })),
+            None => self.shared.engine.stop(job, &self.directory()),
             Some(StopFailure::JobLivesOn) => Err(anyhow::anyhow!("the savepoint could not be written")),
             Some(StopFailure::JobFails) => return self.cancel(job, "FAILED").map(|()| true),
             Some(StopFailure::JobIsCancelled) => return self.cancel(job, "CANCELED").map(|()| true),
@@ -185,7 +126,7 @@ impl Run {
 
     fn cancel(&self, job: &str, end: &'static str) -> Result<()> {
         self.pass_through("CANCELLING");
-        self.shared.flink.rest.cancel(job)?;
+        self.shared.engine.cancel(job)?;
         self.update(|record| record.status = end);
         Ok(())
     }
@@ -200,11 +141,6 @@ impl Run {
         for application in &mut world.applications {
             application.deployments.retain(|record| record.id != self.launch.deployment);
         }
-    }
-
-    fn exception(&self, job: &str) -> Option<String> {
-        let exceptions = self.shared.flink.rest.get(&format!("/jobs/{job}/exceptions")).ok()?;
-        exceptions["exceptionHistory"]["entries"][0]["stacktrace"].as_str().map(root_cause)
     }
 
     fn directory(&self) -> PathBuf {

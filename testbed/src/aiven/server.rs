@@ -94,7 +94,7 @@ fn answer(shared: &Arc<Shared>, call: Call, target: &Target, request: &Parts, bo
         }
         _ if !world.powered && world.reading.powered_off_is_not_found => Err(Refusal::new(404, "Not found")),
         _ if !world.powered => Err(Refusal::new(409, "The service is not powered on").coded("not_powered")),
-        Call::GetOverview => shared.flink.rest.get("/overview").map_err(|error| Refusal::new(503, error.to_string())),
+        Call::GetOverview => shared.engine.overview().map_err(|error| Refusal::new(503, error.to_string())),
         Call::CreateApplication => create_application(world, target, &body),
         Call::ListApplications => {
             let here = world.applications.iter().filter(|application| application.service == target.service);

@@ -20,11 +20,13 @@
 //! # Ok(()) }
 //! ```
 
+mod aiven;
 mod backend;
 mod configuration;
 
 use std::path::Path;
 
+pub use aiven::Aiven;
 use anyhow::{Result, ensure};
 pub use backend::{Backend, Session};
 pub use configuration::{APPLICATION, Configuration, DEPLOYMENT, HEALTHY_AFTER, VERSION};

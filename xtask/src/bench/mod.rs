@@ -2,6 +2,7 @@
 //!
 //! A measure is a module that hands each of its cases to [`Bench::compare`].
 
+mod aiven;
 mod chart;
 mod deployers;
 mod features;
@@ -58,6 +59,9 @@ pub struct Options {
     /// What a proxy adds to each request while the features are timed.
     #[arg(long, default_value = "50")]
     latency_milliseconds: u64,
+    /// The numbers of applications on Aiven.
+    #[arg(long, value_delimiter = ',', default_value = "1,100", value_parser = value_parser!(u32).range(1..))]
+    aiven_applications: Vec<u32>,
     /// Also draw the processing gaps into this SVG file.
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
@@ -84,6 +88,8 @@ enum Measure {
     Launch,
     /// Every operation through Terraform, OpenTofu and Pulumi, with a distant cluster and store.
     Features,
+    /// Create, upgrade, plan and destroy on a stand-in for Aiven, beside the provider in PEER_PROVIDER.
+    Aiven,
 }
 
 pub fn run(options: &Options) -> Result<()> {
@@ -99,6 +105,7 @@ pub fn run(options: &Options) -> Result<()> {
             Measure::Plan => plan::measure(&mut bench, &options.plan_applications)?,
             Measure::History => history::measure(&mut bench, options.history_upgrades)?,
             Measure::Memory => memory::measure(&mut bench, options.memory_jar_megabytes)?,
+            Measure::Aiven => aiven::measure(&mut bench, &options.aiven_applications)?,
             Measure::Launch => launch::measure(&mut bench)?,
             Measure::Features => features::measure(&mut bench, Duration::from_millis(options.latency_milliseconds))?,
         }
