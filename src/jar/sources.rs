@@ -42,6 +42,7 @@ struct Shared {
     /// Callers for one source queue at its lock, and so share one reading.
     readings: Mutex<HashMap<Source, Arc<tokio::sync::Mutex<Option<Reading>>>>>,
     download_space: Arc<Semaphore>,
+    expected: Mutex<HashMap<Source, String>>,
 }
 
 struct Reading {
@@ -70,11 +71,28 @@ impl Sources {
 
     fn with(buckets: Buckets, headers: SourceHeaders) -> Self {
         let download_space = Arc::new(Semaphore::new(KEPT_DOWNLOADS_MIB));
-        Self(Arc::new(Shared { buckets, web: Web::new(headers), readings: Mutex::default(), download_space }))
+        let (readings, expected) = Default::default();
+        Self(Arc::new(Shared { buckets, web: Web::new(headers), readings, download_space, expected }))
+    }
+
+    /// Makes [`Self::inspect`] fail from now on unless the jar at `source` has this checksum.
+    pub fn expect(&self, source: Source, checksum: &str) {
+        self.0.expected.lock().unwrap_or_else(PoisonError::into_inner).insert(source, checksum.to_owned());
     }
 
     /// Describes the jar at `source`. A remote jar that `known`, from an earlier run, still fits is not downloaded.
     pub async fn inspect(&self, source: &Source, known: Option<&Fingerprint>) -> Result<Inspection, JarError> {
+        let expected = self.0.expected.lock().unwrap_or_else(PoisonError::into_inner).get(source).cloned();
+        match (self.read(source, known).await, expected) {
+            (Ok(found), Some(expected)) if found.checksum != expected => {
+                Err(JarError::Changed { jar: source.to_string(), expected, found: found.checksum })
+            }
+            (Err(JarError::Absent { jar }), Some(_)) => Err(JarError::Vanished { jar }),
+            (outcome, _) => outcome,
+        }
+    }
+
+    async fn read(&self, source: &Source, known: Option<&Fingerprint>) -> Result<Inspection, JarError> {
         let asked = Instant::now();
         let mut reading = self.reading(source).await;
         if let Some(fresh) = reading.as_ref().filter(|reading| reading.checked > asked) {

@@ -13,16 +13,27 @@ use crate::resources::warn;
 
 const PARALLEL_JARS: usize = 4;
 
-/// Private data that spares a plan the download of an unchanged jar: `source` first, then the libraries.
+/// A version's private data.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Fingerprints {
-    jars: Vec<Option<Fingerprint>>,
+#[serde(default)]
+pub struct Notes {
+    /// What spares a plan the download of an unchanged jar: `source` first, then the libraries.
+    fingerprints: Vec<Option<Fingerprint>>,
+    /// The checksum that the plan of a new version found at each location.
+    planned: Vec<(String, String)>,
 }
 
-impl Fingerprints {
+impl Notes {
     pub fn of(staged: &StagedJar) -> Self {
-        Self {
-            jars: [&staged.source].into_iter().chain(&staged.libraries).map(|jar| jar.fingerprint.clone()).collect(),
+        let jars = [&staged.source].into_iter().chain(&staged.libraries);
+        Self { fingerprints: jars.map(|jar| jar.fingerprint.clone()).collect(), planned: Vec::new() }
+    }
+
+    /// An apply plans a new version again, without being told the saved plan, and Terraform blames any difference on the
+    /// provider. In the default order the old version's delete is told, and passes it on so that the cause can be named.
+    pub fn pass_on(&self, sources: &Sources) {
+        for (location, checksum) in &self.planned {
+            location.parse().into_iter().for_each(|source| sources.expect(source, checksum));
         }
     }
 }
@@ -53,7 +64,7 @@ pub async fn plan(
     let is_unmoved = |before: Option<&Value<String>>, now: &Value<String>| {
         now.is_known() && (before == Some(now) || prior.is_some_and(|prior| prior.source.is_null()))
     };
-    let fingerprint = |index: usize| cx.private.jars.get(index).cloned().flatten();
+    let fingerprint = |index: usize| cx.private.fingerprints.get(index).cloned().flatten();
     let source = Jar {
         input: Input::Source,
         location: config.source.clone(),
@@ -70,12 +81,15 @@ pub async fn plan(
     });
     let is_pinned = !config.source_checksum.is_null();
     let jars: Vec<_> = [source].into_iter().filter(|_| !is_pinned).chain(libraries).collect();
+    let locations: Vec<_> = jars.iter().map(|jar| jar.location.get()).collect();
 
     let shared = &*cx;
     let inspections =
         futures::stream::iter(jars).map(|jar| checksum(shared, jar, prior.is_some())).buffered(PARALLEL_JARS);
     let found: Vec<_> = budget(shared, config.timeouts.read()).spend(inspections.try_collect()).await?;
-    let (mut checksums, mut fingerprints): (Vec<_>, Vec<_>) = found.into_iter().unzip();
+    let (mut checksums, mut fingerprints): (Vec<Value<String>>, Vec<_>) = found.into_iter().unzip();
+    let known = locations.into_iter().zip(&checksums).filter_map(|(location, checksum)| location.zip(checksum.get()));
+    cx.private.planned = known.filter(|_| prior.is_none()).collect();
     if is_pinned {
         fingerprints.insert(0, None);
     } else {
@@ -86,7 +100,7 @@ pub async fn plan(
         Some(prior) if checksums.is_empty() && prior.library_checksums.is_null() => Value::Null,
         _ => Value::Known(checksums),
     };
-    cx.private.jars = fingerprints;
+    cx.private.fingerprints = fingerprints;
     Ok(())
 }
 
@@ -107,6 +121,10 @@ async fn checksum(cx: &Call<Versions>, jar: Jar, exists: bool) -> Result<(Value<
         }
     };
     match sources.inspect(&source, fingerprint.as_ref()).await {
+        Err(error @ (JarError::Changed { .. } | JarError::Vanished { .. })) => Err(unusable(input, &error).and(
+            "A job that was running still runs, and the next apply takes it over. A saved plan needs the very jar that it \
+             was made with: pass the jar along with the plan, or make the build reproducible.",
+        )),
         Ok(found) => Ok((found.checksum.into(), found.fingerprint)),
         Err(JarError::Absent { jar }) => {
             let detail = match &unmoved {

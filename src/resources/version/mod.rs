@@ -7,7 +7,7 @@ use tfplug::{
     Timeouts, UpdatePlan, Value, async_trait,
 };
 
-use self::content::{Fingerprints, location};
+use self::content::{Notes, location};
 use super::backend::{budget, refresh};
 use super::place::{Filter, Place};
 use super::text::{folded, hexadecimal, plain_id};
@@ -131,7 +131,7 @@ impl Resource for Versions {
     const NAME: &'static str = "flink_jar_application_version";
     type Data = Configured;
     type Model = VersionModel;
-    type Private = Fingerprints;
+    type Private = Notes;
 
     async fn plan_create(&self, cx: &mut Call<Self>, plan: &mut CreatePlan<VersionModel>) -> Result<()> {
         Self::check(cx, &plan.config)?;
@@ -167,7 +167,7 @@ impl Resource for Versions {
             main_class: staged.source.main_class.clone(),
         };
         let version = budget.spend(backend.catalog().create_version(&app.key, &jar)).await?;
-        cx.private = Fingerprints::of(&staged);
+        cx.private = Notes::of(&staged);
         Ok(planned.describing(&app.key, version))
     }
 
@@ -197,6 +197,7 @@ impl Resource for Versions {
     async fn delete(&self, cx: &mut Call<Self>, state: VersionModel) -> Result<()> {
         let (backend, budget) = (cx.data.backend()?, budget(cx, state.timeouts.delete()));
         let key = state.place.key(backend, &state.application_id)?;
+        cx.private.pass_on(cx.data.sources()?);
         let deleted = budget.spend(backend.catalog().delete_version(&key, &state.own_id())).await;
         warn(cx, backend.handover.excuse(deleted.map(|()| Vec::new()))?);
         Ok(())
