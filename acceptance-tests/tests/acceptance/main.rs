@@ -17,3 +17,4 @@ mod lifecycle;
 mod packages;
 mod pulumi;
 mod session;
+mod teams;
