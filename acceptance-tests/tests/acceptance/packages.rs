@@ -1,12 +1,14 @@
 //! The two ways in which the provider reaches a user: a release's zip, and `cargo install`.
 //!
-//! Both use the `dev` profile and this build's dependencies, which saves minutes and changes nothing that is checked.
+//! Both use the `dev` profile and one set of cached dependencies, which saves minutes and changes nothing that is
+//! checked.
 
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use testbed::cache;
 use testbed::flink::Version;
 use testbed::job::Jar;
 use testbed::provider::{ADDRESS, PROGRAM};
@@ -22,8 +24,8 @@ fn the_release_zip_runs_the_job() -> Result<()> {
     let workspace = Workspace::without_provider(Cli::Terraform)?;
     // Terraform reads a directory of zips only if they are named and laid out as a registry's.
     let release = workspace.path().join("plugins").join(ADDRESS);
-    let xtask = build_directory().join("debug/xtask");
-    output_of(building(&xtask, &workspace).args(["dist", "--profile", "dev", "--out"]).arg(&release))?;
+    let xtask = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("debug/xtask");
+    output_of(building(&xtask, &workspace)?.args(["dist", "--profile", "dev", "--out"]).arg(&release))?;
 
     let mut check = Command::new("sha256sum");
     let checked = output_of(check.current_dir(&release).args(["-c", &format!("{PROGRAM}_{VERSION}_SHA256SUMS")]))?;
@@ -48,7 +50,7 @@ fn the_release_zip_runs_the_job() -> Result<()> {
 fn cargo_install_from_git_runs_the_job() -> Result<()> {
     let workspace = Workspace::without_provider(Cli::OpenTofu)?;
     let (url, root) = (commit_the_checkout()?, workspace.path().join("cargo"));
-    let mut cargo = building(Path::new(env!("CARGO")), &workspace);
+    let mut cargo = building(Path::new(env!("CARGO")), &workspace)?;
     output_of(cargo.args(["install", "--locked", "--git", &url, PROGRAM, "--debug", "--root"]).arg(&root))?;
 
     output_of(workspace.command(&root.join("bin").join(PROGRAM)).arg("install"))?;
@@ -93,16 +95,12 @@ fn commit_the_checkout() -> Result<String> {
     Ok(format!("file://{}", repository.display()))
 }
 
-fn build_directory() -> &'static Path {
-    Path::new(concat!(env!("CARGO_TARGET_TMPDIR"), "/.."))
-}
-
 /// A program that builds the provider, without replacing the binary that other tests are running.
-fn building(program: &Path, workspace: &Workspace) -> Command {
+fn building(program: &Path, workspace: &Workspace) -> Result<Command> {
     let mut command = Command::new(program);
     command.current_dir(workspace.path()).env("CARGO_TARGET_DIR", workspace.path().join("build"));
-    command.env("CARGO_BUILD_BUILD_DIR", build_directory());
-    command
+    command.env("CARGO_BUILD_BUILD_DIR", cache::root()?.join("package-builds")).env("CARGO_INCREMENTAL", "0");
+    Ok(command)
 }
 
 fn output_of(command: &mut Command) -> Result<String> {

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use testbed::flink::Version;
+use testbed::flink::{Cluster, Version};
 use testbed::job::{Jar, Quirk, Run, Trigger};
 use testbed::pulumi::{Project, typescript};
 use testbed::stack::{HEALTHY_AFTER, SOURCE, Session, Stack};
@@ -22,31 +22,27 @@ struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    /// The YAML example, under the stack's name.
-    fn example(stack: &'a Stack) -> Result<Self> {
-        let example = EXAMPLE.replace("      name: orders", &format!("      name: {}", stack.name()));
-        let project = Project::new(&stack.workspace, &example)?;
-        project.configure("flink:session.endpoint", testbed::flink::Cluster::shared(Version::V2)?.endpoint())?;
-        project.configure("jar", SOURCE)?;
-        project.configure("savepointDirectory", &format!("file://{}/savepoints", stack.files().display()))?;
-        for (index, argument) in stack.journal.arguments().iter().enumerate() {
-            project.configure(&format!("programArgs[{index}]"), argument)?;
-        }
-        Ok(Self { stack, project })
-    }
-
-    /// The example, with more properties and options for its deployment.
-    fn with(stack: &'a Stack, properties: Value, options: Value) -> Result<Self> {
-        let program = Self::example(stack)?;
-        let file = stack.workspace.path().join("Pulumi.yaml");
+    /// The YAML example under the stack's name, with more properties and options for its deployment.
+    fn new(stack: &'a Stack, mut properties: Value, options: Value) -> Result<Self> {
+        properties["healthyAfter"] = HEALTHY_AFTER.into();
         let mut deployment = format!("JarApplicationDeployment\n    options: {options}\n    properties:\n");
-        deployment += &format!("      healthyAfter: {HEALTHY_AFTER}\n");
         for (name, value) in properties.as_object().into_iter().flatten() {
             deployment += &format!("      {name}: {value}\n");
         }
-        let text = std::fs::read_to_string(&file)?;
-        std::fs::write(file, text.replace("JarApplicationDeployment\n    properties:\n", &deployment))?;
+        let example = EXAMPLE.replace("JarApplicationDeployment\n    properties:\n", &deployment);
+        let example = example.replace("      name: orders", &format!("      name: {}", stack.name()));
+        let program = Self { stack, project: Project::new(&stack.workspace, &example)? };
+        program.configure("savepoints")?;
         Ok(program)
+    }
+
+    fn configure(&self, savepoints: &str) -> Result<()> {
+        self.project.configure(&json!({
+            "flink:session": { "endpoint": Cluster::shared(Version::V2)?.endpoint() },
+            "orders:jar": SOURCE,
+            "orders:programArgs": self.stack.journal.arguments(),
+            "orders:savepointDirectory": format!("file://{}/{savepoints}", self.stack.files().display()),
+        }))
     }
 
     fn up(&self, options: &[&str]) -> Result<Outcome> {
@@ -102,7 +98,7 @@ fn created_first(up: &Output) -> Result<bool> {
 #[test]
 fn the_yaml_example_is_upgraded_in_create_first_order() -> Result<()> {
     let stack = stack()?;
-    let program = Program::example(&stack)?;
+    let program = Program::new(&stack, json!({}), json!({}))?;
     program.deploy("1")?;
     program.project.check_preview_is_empty()?;
 
@@ -115,7 +111,7 @@ fn the_yaml_example_is_upgraded_in_create_first_order() -> Result<()> {
 #[test]
 fn the_typescript_example_compiles_and_takes_over_from_the_yaml_one() -> Result<()> {
     let stack = stack()?;
-    let program = Program::with(&stack, json!({}), json!({}))?;
+    let program = Program::new(&stack, json!({}), json!({}))?;
     program.deploy("1")?;
 
     stack.build(&Jar::new("2"))?;
@@ -128,7 +124,7 @@ fn the_typescript_example_compiles_and_takes_over_from_the_yaml_one() -> Result<
 #[test]
 fn delete_before_replace_keeps_the_state() -> Result<()> {
     let stack = stack()?;
-    let program = Program::with(&stack, json!({}), json!({ "deleteBeforeReplace": true }))?;
+    let program = Program::new(&stack, json!({}), json!({ "deleteBeforeReplace": true }))?;
     program.deploy("1")?;
     assert!(!created_first(&program.deploy("2")?)?);
     stack.journal.read()?.check_exactly_once()?;
@@ -146,7 +142,7 @@ fn delete_before_replace_keeps_the_state() -> Result<()> {
 #[test]
 fn a_failed_upgrade_is_rolled_back() -> Result<()> {
     let stack = stack()?;
-    let program = Program::with(&stack, json!({}), json!({}))?;
+    let program = Program::new(&stack, json!({}), json!({}))?;
     program.deploy("1")?;
     let first = program.running()?;
 
@@ -171,7 +167,7 @@ fn a_failed_upgrade_is_rolled_back() -> Result<()> {
 #[test]
 fn a_destroy_without_a_refresh_ends_the_job_that_a_rollback_started() -> Result<()> {
     let stack = stack()?;
-    let program = Program::with(&stack, json!({}), json!({}))?;
+    let program = Program::new(&stack, json!({}), json!({}))?;
     program.deploy("1")?;
     stack.build(&Jar::new("2").with(Quirk::RenamesOperator))?;
     program.up(&[])?.failed_with(&["was restarted"])?;
@@ -182,7 +178,7 @@ fn a_destroy_without_a_refresh_ends_the_job_that_a_rollback_started() -> Result<
 #[test]
 fn the_next_up_finishes_what_a_killed_one_began() -> Result<()> {
     let stack = stack()?;
-    let program = Program::with(&stack, json!({}), json!({}))?;
+    let mut program = Program::new(&stack, json!({}), json!({}))?;
     program.deploy("1")?;
 
     // While the old job writes its savepoint, and while the new job starts.
@@ -194,6 +190,7 @@ fn the_next_up_finishes_what_a_killed_one_began() -> Result<()> {
         stack.journal.await_reached(moment)?;
         up.kill()?;
         up.wait()?.failed_with(&[])?;
+        program.project.kill_plugins()?;
 
         program.project.run(&["cancel"])?.succeeded()?;
         stack.journal.clear(moment)?;
@@ -206,7 +203,7 @@ fn the_next_up_finishes_what_a_killed_one_began() -> Result<()> {
 #[test]
 fn a_refresh_notices_a_cancelled_job_and_up_resumes_it() -> Result<()> {
     let stack = stack()?;
-    let program = Program::with(&stack, json!({}), json!({}))?;
+    let program = Program::new(&stack, json!({}), json!({}))?;
     program.deploy("1")?;
     let first = program.running()?.job;
     stack.backend().cancel(&first)?;
@@ -221,7 +218,7 @@ fn a_refresh_notices_a_cancelled_job_and_up_resumes_it() -> Result<()> {
 #[test]
 fn an_import_restarts_nothing() -> Result<()> {
     let stack = stack()?;
-    let program = Program::with(&stack, json!({ "parallelism": 2 }), json!({}))?;
+    let program = Program::new(&stack, json!({ "parallelism": 2 }), json!({}))?;
     let project = &program.project;
     program.deploy("1")?;
     let first = program.running()?;
@@ -250,14 +247,13 @@ fn settings_change_in_place_and_secrets_stay_encrypted() -> Result<()> {
         "flinkConfiguration": { "pipeline.max-parallelism": "128" },
         "timeouts": { "create": "10m" },
     });
-    let program = Program::with(&stack, properties, json!({}))?;
+    let program = Program::new(&stack, properties, json!({}))?;
     let project = &program.project;
     program.deploy("1")?;
     let first = program.running()?;
     assert!(first.arguments.ends_with(&["--password".to_owned(), "marker-secret".to_owned()]), "{first:?}");
 
-    project.configure("savepointDirectory", &format!("file://{}/moved", stack.files().display()))?;
-    project.configure("flink:store", &stack.workspace.path().join(".flink").display().to_string())?;
+    program.configure("moved")?;
     let update = program.up(&["--refresh", "--diff"])?.succeeded()?;
     assert_eq!(program.running()?, first);
     for text in [update.raw, project.state()?.to_string()] {

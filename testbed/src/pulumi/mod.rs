@@ -1,22 +1,36 @@
 //! Real Pulumi, in a workspace's directory and environment.
 
+mod dead_end;
 mod programs;
 pub mod typescript;
 
-use std::fs;
-use std::os::unix::fs::symlink;
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use crate::process::Scratch;
+use self::dead_end::DeadEnd;
+use crate::process::{Process, Scratch};
+use crate::provider;
 use crate::terraform::{Outcome, Output, Running, Workspace};
-use crate::{ports, provider};
+
+/// With its version. Without one, `pulumi package` asks GitHub for the latest, whatever [`SWITCHES`] say.
+const BRIDGE: &str = "terraform-provider@0.0.0-dev";
+/// Where that version counts as installed. `pulumi package` would download one that is only on `PATH`.
+const BRIDGE_PLUGIN: &str = "plugins/resource-terraform-provider-v0.0.0-dev/pulumi-resource-terraform-provider";
 
 /// In a subdirectory, because the bridge drops a bare `./` and then searches `PATH`.
 const PROVIDER: &str = "./bin/terraform-provider-flink";
+
+/// Pulumi gives each plugin a process group of its own, out of a [`Running`]'s reach. This ends the group when the pipe
+/// closes.
+const PLUGIN: &str = r#"#!/bin/sh
+(read -r _ < "$PULUMI_HOME/lifeline"; kill -s KILL -- -$$) > /dev/null 2>&1 &
+exec "${0%/*}/program" "$@"
+"#;
 
 const SWITCHES: [&str; 4] = [
     "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION",
@@ -25,48 +39,74 @@ const SWITCHES: [&str; 4] = [
     "PULUMI_SKIP_UPDATE_CHECK",
 ];
 
-/// A project with one stack, `test`, whose state is on disk.
+/// A project, `orders`, with one stack, `test`, whose state is on disk.
 pub struct Project<'a> {
     workspace: &'a Workspace,
     home: Scratch,
-    /// Nothing listens here. The switches do not cover all of Pulumi's look-ups, and this keeps the rest on loopback.
-    proxy_port: u16,
+    proxy: DeadEnd,
+    /// The pipe that [`PLUGIN`] waits on.
+    lifeline: File,
 }
 
 impl<'a> Project<'a> {
     /// Writes `Pulumi.yaml`, and adds the provider to it as a user does.
     pub fn new(workspace: &'a Workspace, pulumi_yaml: &str) -> Result<Self> {
-        let project = Self { workspace, home: Scratch::new("pulumi")?, proxy_port: ports::reserve()? };
-        let plugin = project.home.path().join("plugins/resource-terraform-provider-v0.0.0-dev");
-        link(&programs::directory()?.join(programs::BRIDGE), &plugin.join("pulumi-resource-terraform-provider"))?;
+        let home = Scratch::new("pulumi")?;
+        let project = Self { workspace, proxy: DeadEnd::new()?, lifeline: lifeline(home.path())?, home };
+        project.install_plugin(programs::BRIDGE, BRIDGE_PLUGIN)?;
+        project.install_plugin("pulumi-language-yaml", "bin/pulumi-language-yaml")?;
         link(&provider::binary()?, &workspace.path().join(PROVIDER))?;
         workspace.write("Pulumi.yaml", pulumi_yaml)?;
-        project.run(&["package", "add", "terraform-provider", PROVIDER])?.succeeded()?;
+        project.run(&["package", "add", BRIDGE, PROVIDER])?.succeeded()?;
         project.run(&["stack", "init", "test"])?.succeeded()?;
         Ok(project)
     }
 
-    fn command(&self, program: &Path) -> Result<Command> {
+    fn install_plugin(&self, program: &str, path: &str) -> Result<()> {
+        let (program, script) = (programs::directory()?.join(program), self.home.path().join(path));
+        link(&program, &script.with_file_name("program"))?;
+        fs::write(&script, PLUGIN)?;
+        Ok(fs::set_permissions(script, Permissions::from_mode(0o755))?)
+    }
+
+    fn command(&self, program: &Path) -> Command {
         let mut command = self.workspace.command(program);
-        command.env("PATH", programs::directory()?).env("PULUMI_HOME", self.home.path());
+        command.env("PATH", self.home.path().join("bin")).env("PULUMI_HOME", self.home.path());
         command.env("PULUMI_BACKEND_URL", format!("file://{}", self.home.path().display()));
         command.env("PULUMI_CONFIG_PASSPHRASE", "testbed").envs(SWITCHES.map(|switch| (switch, "true")));
-        command.env("HTTPS_PROXY", format!("http://127.0.0.1:{}", self.proxy_port));
-        Ok(command)
+        command.env("HTTPS_PROXY", &self.proxy.url).env("HTTP_PROXY", &self.proxy.url);
+        command.env("NO_PROXY", "localhost,127.0.0.1");
+        command
     }
 
     pub fn spawn(&self, arguments: &[&str]) -> Result<Running> {
-        let mut pulumi = self.command(&programs::directory()?.join("pulumi"))?;
+        let mut pulumi = self.command(&programs::directory()?.join("pulumi"));
         self.workspace.spawn_command(pulumi.args(["--non-interactive", "--color=never"]).args(arguments))
     }
 
     pub fn run(&self, arguments: &[&str]) -> Result<Outcome> {
-        self.spawn(arguments)?.wait()
+        self.wait(self.spawn(arguments)?)
     }
 
-    /// Sets the stack's configuration. A key may be a path, such as `flink:session.endpoint`.
-    pub fn configure(&self, key: &str, value: &str) -> Result<()> {
-        self.run(&["config", "set", "--path", "--plaintext", "--", key, value])?.succeeded().map(drop)
+    fn wait(&self, command: Running) -> Result<Outcome> {
+        let outcome = command.wait()?;
+        self.proxy.check_unused().with_context(|| outcome.0.to_string())?;
+        Ok(outcome)
+    }
+
+    /// Kills the bridge and the provider, which a killed CLI leaves running for minutes.
+    pub fn kill_plugins(&mut self) -> Result<()> {
+        fs::remove_file(self.home.path().join("lifeline"))?;
+        self.lifeline = lifeline(self.home.path())?;
+        Ok(())
+    }
+
+    /// Replaces the stack's configuration.
+    pub fn configure(&self, configuration: &Value) -> Result<()> {
+        let file = self.workspace.path().join("Pulumi.test.yaml");
+        let text = fs::read_to_string(&file)?;
+        let salt = text.lines().find(|line| line.starts_with("encryptionsalt:")).context("the stack has no salt")?;
+        Ok(fs::write(file, format!("{salt}\nconfig: {configuration}\n"))?)
     }
 
     /// Fails if `pulumi up` would change anything, with or without a refresh.
@@ -80,23 +120,30 @@ impl<'a> Project<'a> {
 
     /// The provider's schema as Pulumi sees it.
     pub fn schema(&self) -> Result<Value> {
-        json(&self.run(&["package", "get-schema", "terraform-provider", PROVIDER])?.succeeded()?)
+        json(&self.run(&["package", "get-schema", BRIDGE, PROVIDER])?.succeeded()?)
     }
 
     /// The stack's state, with its secrets encrypted.
     pub fn state(&self) -> Result<Value> {
-        json(&self.run(&["stack", "export"])?.succeeded()?)
+        let state = fs::read(self.home.path().join(".pulumi/stacks/orders/test.json"))?;
+        Ok(serde_json::from_slice::<Value>(&state)?["checkpoint"]["latest"].take())
     }
 
     /// An output that is a string. Resources that only wait to be deleted are left out.
     pub fn output(&self, resource: &str, name: &str) -> Result<String> {
         let state = self.state()?;
         let is_named = |urn: &str| urn.ends_with(&format!("::{resource}"));
-        let mut resources = state["deployment"]["resources"].as_array().into_iter().flatten();
+        let mut resources = state["resources"].as_array().into_iter().flatten();
         let current = resources.find(|it| it["urn"].as_str().is_some_and(is_named) && it["delete"] != true);
         let value = &current.with_context(|| format!("the stack has no {resource}"))?["outputs"][name];
         Ok(value.as_str().with_context(|| format!("{resource}.{name} is {value}, not a string"))?.to_owned())
     }
+}
+
+fn lifeline(home: &Path) -> Result<File> {
+    let pipe = home.join("lifeline");
+    Process::spawn(Command::new("mkfifo").arg(&pipe))?.succeed()?;
+    Ok(File::options().read(true).write(true).open(pipe)?)
 }
 
 fn link(original: &Path, link: &Path) -> Result<()> {

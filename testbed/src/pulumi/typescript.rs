@@ -35,8 +35,8 @@ pub fn up(project: &Project, source: &Path) -> Result<Outcome> {
         tsc --project program
         node up.js ./program/bin";
     let path = env::join_paths([programs::directory()?, modules.join(".bin"), NODE.prefix()?.join("bin")])?;
-    let mut shell = project.command(Path::new("/bin/sh"))?;
-    workspace.spawn_command(shell.args(["-ec", script]).env("PATH", path))?.wait()
+    let mut shell = project.command(Path::new("/bin/sh"));
+    project.wait(workspace.spawn_command(shell.args(["-ec", script]).env("PATH", path))?)
 }
 
 fn node_modules() -> Result<PathBuf> {

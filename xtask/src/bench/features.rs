@@ -133,7 +133,7 @@ fn with_hcl<'a>(stack: &'a Stack, provider: &'a Value) -> Runner<'a> {
 
 fn with_pulumi<'a>(stack: &'a Stack, provider: &Value, arguments: Vec<String>) -> Result<Runner<'a>> {
     let project = Project::new(&stack.workspace, "name: bench\nruntime: yaml\n")?;
-    project.configure("flink:session.endpoint", provider["session"]["endpoint"].as_str().unwrap_or_default())?;
+    project.configure(&json!({ "flink:session": provider["session"] }))?;
     let header = std::fs::read_to_string(stack.workspace.path().join("Pulumi.yaml"))?;
     Ok(Box::new(move |command, wanted| {
         let resource = |kind: &str, properties| json!({ "type": format!("flink:Jar{kind}"), "properties": properties });
