@@ -245,7 +245,7 @@ fn settings_change_in_place_and_secrets_stay_encrypted() -> Result<()> {
     let properties = json!({
         "secretArgs": ["--password", "marker-secret"],
         "flinkConfiguration": { "pipeline.max-parallelism": "128" },
-        "timeouts": { "create": "10m" },
+        "timeouts": { "create": "10m", "read": "10m", "update": "10m", "delete": "10m" },
     });
     let program = Program::new(&stack, properties, json!({}))?;
     let project = &program.project;
