@@ -209,7 +209,7 @@ impl Resource for Versions {
         Ok(VersionModel { place, application_id, application_version_id, ..Default::default() })
     }
 
-    fn move_state(&self, _: &mut Context<(), Fingerprints>, source: &MoveSource) -> Result<Option<VersionModel>> {
+    fn move_state(&self, _: &mut Context<(), Notes>, source: &MoveSource) -> Result<Option<VersionModel>> {
         let (ids, kept) = (["application_id", "application_version_id"], ["source", "source_checksum", "version"]);
         let moved: Option<VersionModel> = moved::from_aiven(source, Self::NAME, ids, &kept)?;
         // Later releases have this name for the checksum.
