@@ -9,7 +9,7 @@ use super::turn::{Slot, Turn};
 use super::wish::{Start, Wish};
 use super::{Done, Handover, Report, messages};
 use crate::clock::Budget;
-use crate::ledger::{Deployment, Fallback, JobSettings, Policy, State, ids};
+use crate::ledger::{Deployment, Fallback, JobSettings, Policy, Run, State, ids};
 use crate::problem::{Problem, Result};
 use crate::service::{ApplicationKey, Prepared};
 
@@ -62,8 +62,15 @@ impl Handover {
 
         turn.sweep().await;
         turn.settle(Purpose::Start).await?;
-        if let Err(problem) = turn.hand_over(request).await {
-            return Err(turn.recover(problem, request.policy.rollback).await);
+        let deployment = turn.describe(request)?;
+        let start = request.wish.start(&turn.ledger, request.policy.keeps_state());
+        // While a job runs that the ledger does not hold, undoing an earlier run's hand-over would start a second copy.
+        let foreign = turn.check_ownership(request, &deployment, &start).await?;
+        let takes_over = foreign.is_some();
+        match turn.hand_over(request, deployment, start, foreign).await {
+            Err(problem) if takes_over && turn.before_adoption.is_none() => return Err(problem),
+            Err(problem) => return Err(turn.recover(problem, request.policy.rollback).await),
+            Ok(()) => {}
         }
         turn.prune_savepoints().await;
         let report = turn.report().ok_or_else(|| messages::taken_over(&turn.app))?;
@@ -73,10 +80,13 @@ impl Handover {
 }
 
 impl Turn<'_> {
-    async fn hand_over(&mut self, request: &Request) -> Result<()> {
-        let deployment = self.describe(request)?;
-        let start = request.wish.start(&self.ledger, request.policy.keeps_state());
-        let foreign = self.check_ownership(request, &deployment, &start).await?;
+    async fn hand_over(
+        &mut self,
+        request: &Request,
+        deployment: Deployment,
+        start: Start,
+        foreign: Option<Run>,
+    ) -> Result<()> {
         let old = foreign.clone().or_else(|| self.live(Slot::Main));
         if old.is_none()
             && !request.suspended

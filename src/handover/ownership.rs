@@ -5,9 +5,9 @@ use super::turn::{Slot, Turn};
 use super::wish::Start;
 use super::{Request, messages};
 use crate::ledger::ids::JobId;
-use crate::ledger::{Deployment, Run};
+use crate::ledger::{Deployment, Remains, Run};
 use crate::problem::Result;
-use crate::service::Sighting;
+use crate::service::{Listed, Sighting};
 
 impl Turn<'_> {
     /// Refuses if the service shows a job that could be this application's, and that the ledger does not account for.
@@ -19,6 +19,7 @@ impl Turn<'_> {
         start: &Start,
     ) -> Result<Option<Run>> {
         let survey = self.budget.spend(self.jobs.survey(&self.app)).await?;
+        self.distrust_if_behind(&survey.jobs);
         let is_recorded = |id: &str| self.ledger.runs().any(|run| run.job_id == id);
         let named = request.wish.new_take_over(&self.ledger).filter(|id| !is_recorded(id));
         // Nothing rests on the ledger's idea of the newest state if its job still runs, or the user names another.
@@ -62,16 +63,28 @@ impl Turn<'_> {
     }
 
     /// Refuses to forget an application while one of its jobs runs that the ledger does not know.
-    pub async fn check_nothing_unrecorded(&self) -> Result<()> {
+    pub async fn check_nothing_unrecorded(&mut self) -> Result<()> {
         if self.ledger.last_job == 0 {
             return Ok(());
         }
         let jobs = self.budget.spend(self.jobs.survey(&self.app)).await?.jobs;
+        self.distrust_if_behind(&jobs);
         let is_ours = |id: &str| JobId::parse(id).is_some_and(|id| id.belongs_to(&self.app.key.id));
         if jobs.iter().any(|job| job.live && is_ours(&job.id)) {
             return Err(messages::unrecorded_job(&self.app, &jobs));
         }
         Ok(())
+    }
+
+    /// Records that a later job has run than the ledger's last, because the service will forget it.
+    fn distrust_if_behind(&mut self, jobs: &[Listed]) {
+        let mut ids = jobs.iter().filter_map(|job| JobId::parse(&job.id));
+        if ids.any(|id| id.belongs_to(&self.app.key.id) && id.number > self.ledger.last_job)
+            && let Some(Run { ended: Some(ended), .. }) = &mut self.ledger.run
+        {
+            ended.remains = Remains::Unknown(messages::records_behind());
+            self.ledger.fallback = None;
+        }
     }
 
     /// Makes a job that something else started the application's own.

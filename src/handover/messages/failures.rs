@@ -37,7 +37,8 @@ pub fn savepoint_failed(
     has_checkpoints: bool,
 ) -> Problem {
     let target = request.directory.as_ref().map(|directory| format!(" into {directory}")).unwrap_or_default();
-    let causes: Vec<_> = [failure.cause.clone()].into_iter().chain(cause).collect();
+    let causes: Vec<_> =
+        [failure.cause.clone()].into_iter().chain(cause.filter(|cause| *cause != failure.cause)).collect();
     let problem = Problem::new(
         "The running job could not take a savepoint",
         format!("Stopping job {} with a savepoint{target} failed:\n\n{}", run.job_id, indented(&causes.join("\n"))),

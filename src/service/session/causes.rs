@@ -31,7 +31,15 @@ pub fn root_cause(trace: &str) -> String {
 fn message(cause: &str) -> Vec<String> {
     let lines = cause.lines().take_while(|line| !line.starts_with("\tat ") && !line.starts_with("\t... "));
     let lines = lines.map(str::trim).filter(|line| !line.is_empty() && *line != "End of exception on server side>");
-    lines.take(MOST_LINES).map(shorten).collect()
+    lines.take(MOST_LINES).map(without_echo).map(shorten).collect()
+}
+
+/// An exception that Flink has sent between processes repeats its class at the start of its message.
+fn without_echo(line: &str) -> &str {
+    match line.split_once(": ") {
+        Some((class, rest)) if rest.split(": ").next() == Some(class) => without_echo(rest),
+        _ => line,
+    }
 }
 
 fn shorten(line: &str) -> String {
@@ -63,6 +71,11 @@ mod tests {
     fn adds_the_outer_cause_when_the_inner_one_lacks_context() {
         let trace = "a.Top\nCaused by: a.RestoreException: cannot restore Counter\n\tat java.X.y(X)\nCaused by: java.io.EOFException\n";
         assert_eq!(root_cause(trace), "java.io.EOFException\nwhich caused a.RestoreException: cannot restore Counter");
+    }
+
+    #[test]
+    fn names_a_class_once() {
+        assert_eq!(root_cause("a.Broken: a.Broken: a.Other: no disk"), "a.Broken: a.Other: no disk");
     }
 
     #[test]

@@ -60,6 +60,10 @@ impl Session {
                 ))
             }
             Ok(Err(refusal)) if refusal.says("has already been submitted") => Submission::Duplicate,
+            Ok(Err(refusal)) if refusal.says(&format!("{} does not exist", prepared.artifact)) => Submission::Rejected(
+                "The cluster has lost the uploaded jar, as it does when its JobManager restarts. Nothing needs fixing."
+                    .to_owned(),
+            ),
             Ok(Err(refusal)) => Submission::Rejected(refusal.cause()),
             Err(noise) => Submission::Unanswered(noise.to_string()),
         })

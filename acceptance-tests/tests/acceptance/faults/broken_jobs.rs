@@ -158,7 +158,7 @@ fn a_savepoint_that_ends_its_job_badly_still_counts(mut stack: Stack) -> Result<
 
 fn a_crash_loop_that_retains_nothing_is_not_cancelled(mut stack: Stack) -> Result<()> {
     let flink = flink(&stack)?;
-    let job = super::starts::start_by_hand(&stack, json!({ "execution.checkpointing.interval": "1s" }))?;
+    let job = super::starts::start_by_hand(&stack, None, json!({ "execution.checkpointing.interval": "1s" }))?;
     stack.journal.set(Trigger::Crash)?;
     flink.await_state(&job, "RESTARTING")?;
 

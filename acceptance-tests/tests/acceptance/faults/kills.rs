@@ -1,23 +1,35 @@
 //! `kill -9` between any two requests of an upgrade, and requests that arrive after their sender has died.
 
 use std::collections::{BTreeMap, HashSet};
+use std::fs;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::json;
 use testbed::flink::Version;
-use testbed::job::{Jar, Trigger};
+use testbed::job::{Jar, Quirk, Trigger};
+use testbed::process::Signal;
 use testbed::proxy::{Fault, Gate, Proxy, Request};
 use testbed::stack::{Session, Stack};
 use testbed::terraform::{Cli, Running};
 
-use super::{Act, apply_until, behind_proxy, check_nothing_runs, converge, named_snapshot, only_job, reaches, upgrade};
+use super::starts::start_by_hand;
+use super::{
+    Act, CRITICAL, Hold, apply_until, behind_proxy, check_nothing_runs, converge, named_snapshot, only_job, reaches,
+    refusal, upgrade,
+};
 
 scenarios! {
     sample {
         a_kill_around_the_stop_or_the_start_loses_nothing: Terraform V1_20,
         a_late_main_starts_no_second_copy: OpenTofu V2,
+        a_job_restarted_by_hand_after_a_kill_gets_no_twin: OpenTofu V1_20,
     }
     rest {
+        a_kill_can_be_followed_by_a_revert: OpenTofu V2,
+        a_kill_can_be_followed_by_a_destroy: Terraform V1_20,
+        a_killed_take_over_is_finished_by_the_next_apply: OpenTofu V1_20,
+        an_orphaned_provider_does_no_harm: Terraform V2,
         a_kill_at_any_step_loses_nothing: Terraform V2,
         nor_does_one_with_create_before_destroy: OpenTofu V1_20,
         nor_does_a_late_main_on_the_oldest_flink: Terraform V1_20,
@@ -26,9 +38,6 @@ scenarios! {
         a_request_that_arrives_during_the_next_apply_does_no_harm: OpenTofu V2,
     }
 }
-
-/// Which side of Flink a request is held on: [`Fault::HoldRequest`] or [`Fault::HoldAnswer`].
-type Hold = fn(Gate) -> Fault;
 
 #[derive(Clone, Copy, Debug)]
 enum Victim {
@@ -63,6 +72,98 @@ fn a_kill_around_the_stop_or_the_start_loses_nothing(mut stack: Stack) -> Result
         converge(&stack, &build).context(build)?;
     }
     stack.finish().map(drop)
+}
+
+/// Upgrades to `build`, and kills the machine at the act.
+fn kill_upgrade(stack: &Stack, proxy: &Proxy, build: &str, (act, hold): (Act, Hold)) -> Result<()> {
+    let gate = Gate::default();
+    stack.build(&Jar::new(build))?;
+    proxy.once(act.request(), hold(gate.clone()));
+    kill(apply_until(stack, &gate)?, Victim::Machine)
+}
+
+/// What an engineer on call does when the job is down and the pipeline is too.
+fn a_job_restarted_by_hand_after_a_kill_gets_no_twin(mut stack: Stack) -> Result<()> {
+    let proxy = behind_proxy(&mut stack)?;
+    let stopped = stack.deploy()?.job;
+    kill_upgrade(&stack, &proxy, "2", (Act::Start, Fault::HoldRequest))?;
+
+    let savepoint = fs::read_dir(stack.files().join("savepoints").join(stopped))?.next().context("no savepoint")??;
+    let by_hand = start_by_hand(&stack, savepoint.path().to_str(), json!({}))?;
+    refusal(stack.apply()?, &["already running"])?;
+    assert_eq!(only_job(&stack)?.job, by_hand);
+
+    stack.config.deployment.set("take_over_job_id", by_hand.as_str());
+    stack.build(&Jar::new("bad").with(Quirk::ThrowsInMain))?;
+    refusal(stack.apply()?, &["A dry run"])?;
+    assert_eq!(only_job(&stack)?.job, by_hand);
+
+    upgrade(&stack, "2")?;
+    stack.finish().map(drop)
+}
+
+fn a_kill_can_be_followed_by_a_revert(mut stack: Stack) -> Result<()> {
+    let proxy = behind_proxy(&mut stack)?;
+    stack.deploy()?;
+    for create_before_destroy in [false, true] {
+        stack.config.create_before_destroy(create_before_destroy);
+        for moment in CRITICAL {
+            kill_upgrade(&stack, &proxy, "2", moment)?;
+            upgrade(&stack, "1").with_context(|| format!("{:?}", moment.0))?;
+        }
+    }
+    stack.finish_after_failures().map(drop)
+}
+
+fn a_kill_can_be_followed_by_a_destroy(mut stack: Stack) -> Result<()> {
+    let proxy = behind_proxy(&mut stack)?;
+    stack.deploy()?;
+    for (round, moment) in CRITICAL.into_iter().chain(CRITICAL).enumerate() {
+        stack.config.create_before_destroy(round % 2 == 1);
+        kill_upgrade(&stack, &proxy, "2", moment)?;
+        let printed = stack.destroy()?.succeeded().with_context(|| format!("in round {round}"))?.warnings();
+        check_nothing_runs(&stack)?;
+
+        stack.config.deployment.set("starting_savepoint", named_snapshot(&printed)?);
+        upgrade(&stack, "1")?;
+    }
+    stack.finish_after_failures().map(drop)
+}
+
+fn a_killed_take_over_is_finished_by_the_next_apply(mut stack: Stack) -> Result<()> {
+    let proxy = behind_proxy(&mut stack)?;
+    let mut savepoint = None;
+    for moment in CRITICAL {
+        let job = start_by_hand(&stack, savepoint.as_deref(), json!({}))?;
+        stack.config.deployment.set("take_over_job_id", job);
+        kill_upgrade(&stack, &proxy, "1", moment)?;
+        converge(&stack, "1").with_context(|| format!("{:?}", moment.0))?;
+        savepoint = Some(named_snapshot(&stack.finish_after_failures()?.warnings())?.to_owned());
+    }
+    Ok(())
+}
+
+/// A provider outlives a CLI that is killed alone, and is let go on while the next apply works.
+fn an_orphaned_provider_does_no_harm(mut stack: Stack) -> Result<()> {
+    let proxy = behind_proxy(&mut stack)?;
+    stack.deploy()?;
+    for (round, (act, hold)) in CRITICAL.into_iter().enumerate() {
+        let (build, gate, next) = (format!("round-{round}"), Gate::default(), Gate::default());
+        stack.build(&Jar::new(&build))?;
+        proxy.once(act.request(), hold(gate.clone()));
+        let mut orphaned = apply_until(&stack, &gate)?;
+        orphaned.signal_cli(Signal::SIGKILL)?;
+
+        proxy.once(Act::DryRun.request(), Fault::HoldAnswer(next.clone()));
+        let mut apply = stack.spawn_apply()?;
+        reaches(&mut apply, &next)?;
+        proxy.heal();
+        gate.open();
+        next.open();
+        apply.wait()?.succeeded().context(build.clone())?;
+        assert_eq!(stack.running()?.build, build);
+    }
+    stack.finish_after_failures().map(drop)
 }
 
 /// Holds the first request of an apply's `step`th step. A step is a kind of request that has not been seen since the

@@ -35,7 +35,7 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 use testbed::flink::{Cluster, Rest};
 use testbed::job::{Jar, Run};
-use testbed::proxy::{Gate, Proxy, Request};
+use testbed::proxy::{Fault, Gate, Proxy, Request};
 use testbed::stack::Stack;
 use testbed::terraform::{Outcome, Running};
 use testbed::wait;
@@ -69,6 +69,18 @@ impl Act {
         move |request| request.is(method, path)
     }
 }
+
+/// Which side of Flink a request is held on: [`Fault::HoldRequest`] or [`Fault::HoldAnswer`].
+type Hold = fn(Gate) -> Fault;
+
+/// The moments from just before the old job stops until the new one is found healthy.
+const CRITICAL: [(Act, Hold); 5] = [
+    (Act::Stop, Fault::HoldRequest),
+    (Act::Stop, Fault::HoldAnswer),
+    (Act::Start, Fault::HoldRequest),
+    (Act::Start, Fault::HoldAnswer),
+    (Act::Checkpoint, Fault::HoldAnswer),
+];
 
 /// The shared cluster, past any proxy.
 fn flink(stack: &Stack) -> Result<&'static Rest> {
@@ -124,7 +136,7 @@ fn local(path: &str) -> &Path {
 /// The first savepoint or checkpoint that a message names and that exists.
 fn named_snapshot(message: &str) -> Result<&str> {
     let exists = |path: &&str| local(path).join("_metadata").is_file();
-    message.split_whitespace().find(exists).with_context(|| format!("no snapshot is named in:\n{message}"))
+    message.lines().map(str::trim).find(exists).with_context(|| format!("no snapshot is named in:\n{message}"))
 }
 
 /// The stack's one live job, seen at work, whether or not Terraform's state knows it.

@@ -22,6 +22,7 @@ scenarios! {
     rest {
         a_stale_store_with_a_state_as_stale_does_not_rewind: Terraform V2,
         nor_does_it_once_the_job_has_ended: OpenTofu V1_20,
+        a_destroy_from_a_stale_store_calls_no_old_savepoint_final: Terraform V1_20,
         a_stale_state_goes_on_from_the_newest_job: OpenTofu V2,
         losing_both_starts_no_second_copy: OpenTofu V1_20,
         a_lost_state_of_a_stopped_job_starts_no_empty_one: OpenTofu V2,
@@ -70,6 +71,7 @@ pub(super) fn take_over_as_told(stack: &mut Stack, phrase: &str) -> Result<()> {
     let job = only_job(stack)?.job;
     let error = refusal(stack.apply()?, &[phrase])?;
     ensure!(stack.live_jobs()? == [job.as_str()], "job {job} was touched, or has a twin");
+    ensure!(!error.contains("No job runs now"), "job {job} does");
     stack.config.deployment.set("take_over_job_id", suggested(&error, "take_over_job_id")?);
     ensure!(stack.deploy()?.job != job, "job {job} was not replaced");
     Ok(())
@@ -107,10 +109,17 @@ fn nor_does_it_once_the_job_has_ended(mut stack: Stack) -> Result<()> {
     let savepoint = flink(&stack)?.stop(&only_job(&stack)?.job, &by_hand)?;
     refusal(stack.apply()?, &["out of date", "starting_savepoint"])?;
     check_nothing_runs(&stack)?;
+    stack.plan()?.succeeded()?.warned_of(&["will refuse", "a later job"])?;
 
     stack.config.deployment.set("starting_savepoint", savepoint);
     stack.deploy()?;
     stack.finish().map(drop)
+}
+
+fn a_destroy_from_a_stale_store_calls_no_old_savepoint_final(stack: Stack) -> Result<()> {
+    fs::write(state_file(&stack), upgrade_and_restore_an_old_store(&stack)?)?;
+    flink(&stack)?.cancel(&only_job(&stack)?.job)?;
+    stack.destroy()?.succeeded()?.warned_of(&["final state is unknown"]).map(drop)
 }
 
 fn a_stale_state_goes_on_from_the_newest_job(stack: Stack) -> Result<()> {

@@ -3,13 +3,15 @@
 use std::fs;
 
 use anyhow::{Context, Result};
+use serde_json::json;
 use testbed::flink::{Cluster, Version};
 use testbed::job::Jar;
-use testbed::proxy::{Fault, Gate, Proxy};
+use testbed::proxy::{Gate, Proxy};
 use testbed::stack::{DEPLOYMENT, Session, Stack};
 use testbed::terraform::Cli;
+use testbed::wait;
 
-use super::{Act, apply_until, check_nothing_runs, converge, local, refusal, set_endpoint, upgrade};
+use super::{CRITICAL, apply_until, check_nothing_runs, converge, local, refusal, set_endpoint, upgrade};
 
 /// A cluster whose tasks outlive their JobManager by seconds, not by a minute.
 fn restartable(version: Version) -> Result<Cluster> {
@@ -40,14 +42,7 @@ fn a_restart_during_an_upgrade_loses_nothing() -> Result<()> {
     set_endpoint(&mut stack, proxy.url());
     stack.deploy()?;
 
-    let moments: [(Act, fn(Gate) -> Fault); 5] = [
-        (Act::Stop, Fault::HoldRequest),
-        (Act::Stop, Fault::HoldAnswer),
-        (Act::Start, Fault::HoldRequest),
-        (Act::Start, Fault::HoldAnswer),
-        (Act::Checkpoint, Fault::HoldAnswer),
-    ];
-    for (round, (act, hold)) in moments.into_iter().enumerate() {
+    for (round, (act, hold)) in CRITICAL.into_iter().enumerate() {
         let (build, gate) = (format!("round-{round}"), Gate::default());
         stack.config.create_before_destroy(round % 2 == 1);
         stack.build(&Jar::new(&build))?;
@@ -131,6 +126,44 @@ fn a_job_whose_cluster_is_gone_for_good_moves_to_another() -> Result<()> {
     stack.config.deployment.set("starting_savepoint", checkpoint_in(&error, &lost)?);
     stack.deploy()?;
     stack.finish_after_failures().map(drop)
+}
+
+#[test]
+#[ignore = "slow, and a sample of its kind runs by default"]
+fn a_job_whose_task_manager_died_resumes_from_its_checkpoint() -> Result<()> {
+    let mut cluster = restartable(Version::V2)?;
+    let stack = Stack::new(Cli::OpenTofu, Session::on(&cluster))?;
+    let job = stack.deploy()?.job;
+    cluster.kill_task_manager();
+    wait::until("Flink to miss the TaskManager", || Ok(cluster.rest().get("/overview")?["slots-total"] == 0))?;
+
+    stack.workspace.destroy(&[&format!("-target={DEPLOYMENT}")])?.succeeded()?;
+    check_nothing_runs(&stack)?;
+    cluster.start_task_manager()?;
+    upgrade(&stack, "2")?;
+    assert!(stack.workspace.attribute(DEPLOYMENT, "restored_from")?.contains(&format!("{job}/chk-")));
+    stack.finish_after_failures().map(drop)
+}
+
+/// Flink deletes a job's checkpoints when it stops, so nothing older may stand in for the savepoint.
+#[test]
+#[ignore = "slow, and a sample of its kind runs by default"]
+fn a_job_that_was_stopped_and_forgotten_needs_its_savepoint_named() -> Result<()> {
+    let mut cluster = restartable(Version::V1_20)?;
+    let mut stack = Stack::new(Cli::Terraform, Session::on(&cluster))?;
+    stack.deploy()?;
+    let job = upgrade(&stack, "2")?.job;
+    let savepoint = cluster.rest().stop(&job, &json!({ "targetDirectory": stack.files().join("by hand") }))?;
+    let checkpoints = stack.files().join("savepoints/checkpoints").join(&job);
+    wait::until("Flink to delete the checkpoints", || {
+        Ok(checkpoint_in(&format!("file:{}", checkpoints.display()), &job).is_err())
+    })?;
+    cluster.start_job_manager()?;
+
+    refusal(stack.apply()?, &["newest state cannot be found", "which may be older"])?;
+    stack.config.deployment.set("starting_savepoint", savepoint);
+    stack.deploy()?;
+    stack.finish().map(drop)
 }
 
 /// The complete checkpoint in the directory that a message names for `job`.

@@ -24,12 +24,13 @@ scenarios! {
 }
 
 /// Starts the stack's job as something other than the provider would, and waits until it is at work.
-pub(super) fn start_by_hand(stack: &Stack, mut options: Value) -> Result<String> {
+pub(super) fn start_by_hand(stack: &Stack, savepoint: Option<&str>, mut options: Value) -> Result<String> {
     let flink = flink(stack)?;
     let jar = flink.upload(&Jar::new("by-hand").path(stack.backend().flink_version())?)?;
     options["pipeline.name"] = stack.name().into();
-    let job =
-        flink.run(&jar, &json!({ "programArgsList": stack.journal.arguments(), "flinkConfiguration": options }))?;
+    let arguments = stack.journal.arguments();
+    let request = json!({ "programArgsList": arguments, "flinkConfiguration": options, "savepointPath": savepoint });
+    let job = flink.run(&jar, &request)?;
     flink.delete(&format!("/jars/{jar}"))?;
     stack.journal.await_progress(&job)?;
     Ok(job)
@@ -71,7 +72,7 @@ fn going_back_to_an_earlier_savepoint_happens_once(mut stack: Stack) -> Result<(
 }
 
 fn a_job_is_taken_over_once(mut stack: Stack) -> Result<()> {
-    let job = start_by_hand(&stack, json!({}))?;
+    let job = start_by_hand(&stack, None, json!({}))?;
     stack.config.deployment.set("take_over_job_id", "0".repeat(32));
     let mistyped = stack.apply()?;
     mistyped.0.clone().warned_of(&["no rollback"])?;
@@ -88,7 +89,7 @@ fn a_job_is_taken_over_once(mut stack: Stack) -> Result<()> {
 }
 
 fn a_failed_take_over_is_finished_by_the_next_apply(mut stack: Stack) -> Result<()> {
-    let job = start_by_hand(&stack, json!({}))?;
+    let job = start_by_hand(&stack, None, json!({}))?;
     stack.config.deployment.set("take_over_job_id", job);
     stack.build(&Jar::new("bad").with(Quirk::RenamesOperator))?;
     named_snapshot(&refusal(stack.apply()?, &["Cannot map", "No job runs now"])?)?;
