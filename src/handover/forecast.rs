@@ -1,5 +1,6 @@
 //! What a plan can tell about a coming start.
 
+use super::ownership::name_holder;
 use super::wish::Start;
 use super::{Handover, Wish, messages};
 use crate::ledger::{Ending, SnapshotKind, State};
@@ -53,15 +54,7 @@ impl Handover {
 
     /// Refuses `name` if another application has it, with state that a job of the new one would start without.
     pub async fn check_name(&self, scope: &Scope, name: &str, own: Option<&ApplicationKey>) -> Result<()> {
-        let namesakes = self.service.catalog.applications(scope, Some(name)).await?;
-        let is_here = |app: &Application| {
-            let asked = Application { key: ApplicationKey { scope: scope.clone(), ..app.key.clone() }, ..app.clone() };
-            app.ledger.runs().any(|run| run.site.address == self.service.jobs.address(&asked))
-        };
-        let is_other = |app: &Application| own.is_none_or(|own| own.id != app.key.id);
-        match namesakes.iter().find(|app| is_other(app) && app.ledger.has_state() && is_here(app)) {
-            Some(holder) => Err(messages::name_has_state(holder)),
-            None => Ok(()),
-        }
+        let holder = name_holder(&self.service, scope, name, own).await?;
+        holder.map_or(Ok(()), |holder| Err(messages::name_has_state(&holder)))
     }
 }

@@ -37,7 +37,13 @@ impl Turn<'_> {
             self.budget.check()?;
             let (run, lineage) = self.next_run(slot, launch, prepared)?;
             let contested = run.trial.as_ref().is_some_and(|trial| trial.contested);
+            let is_first = self.is_blank();
             *self.slot(slot) = Some(run);
+            if is_first && let Err(problem) = self.check_no_twin().await {
+                let how = if contested { Ending::NotStarted } else { Ending::Refused };
+                self.end(slot, Ended { how, remains: Remains::Nothing });
+                return Err(problem);
+            }
             let (answer, all_answered) = self.submit(slot, prepared, contested).await?;
             let Some(mut run) = self.live(slot) else { break };
             self.launched = Some(run.job_id.clone());

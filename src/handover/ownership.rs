@@ -5,11 +5,42 @@ use super::turn::{Slot, Turn};
 use super::wish::Start;
 use super::{Request, messages};
 use crate::ledger::ids::JobId;
-use crate::ledger::{Deployment, Remains, Run};
+use crate::ledger::{Deployment, Remains, Run, State};
 use crate::problem::Result;
-use crate::service::{Listed, Sighting};
+use crate::service::{Application, ApplicationKey, Listed, Scope, Service, Sighting};
+
+/// An application other than `own` that has `name`, and state or an unfinished start, on the same service.
+pub(super) async fn name_holder(
+    service: &Service,
+    scope: &Scope,
+    name: &str,
+    own: Option<&ApplicationKey>,
+) -> Result<Option<Application>> {
+    let namesakes = service.catalog.applications(scope, Some(name)).await?;
+    let is_here = |app: &Application| {
+        let asked = Application { key: ApplicationKey { scope: scope.clone(), ..app.key.clone() }, ..app.clone() };
+        app.ledger.runs().any(|run| run.site.address == service.jobs.address(&asked))
+    };
+    let is_other = |app: &Application| own.is_none_or(|own| own.id != app.key.id);
+    let holders = namesakes.into_iter().filter(|app| is_other(app) && app.ledger.has_state() && is_here(app));
+    Ok(holders.max_by_key(|app| (app.ledger.newest_state() != Some(State::None), app.created_at)))
+}
 
 impl Turn<'_> {
+    /// Whether the application has neither a job nor state.
+    pub fn is_blank(&self) -> bool {
+        !self.saw_live_job && self.ledger.newest_state() == Some(State::None)
+    }
+
+    /// Two first applies at once make two applications of one name, whose job IDs do not collide. Each records its start
+    /// and then looks for the other's, so at least one of them sees it.
+    pub async fn check_no_twin(&mut self) -> Result<()> {
+        self.commit().await?;
+        let Application { key, name, .. } = &self.app;
+        let twin = self.budget.spend(name_holder(self.service, &key.scope, name, Some(key))).await?;
+        twin.map_or(Ok(()), |twin| Err(messages::twin_application(&twin)))
+    }
+
     /// Refuses if the service shows a job that could be this application's, and that the ledger does not account for.
     /// Returns the job to take over, if one is named.
     pub async fn check_ownership(
@@ -21,7 +52,14 @@ impl Turn<'_> {
         let survey = self.budget.spend(self.jobs.survey(&self.app)).await?;
         self.distrust_if_behind(&survey.jobs);
         let is_recorded = |id: &str| self.ledger.runs().any(|run| run.job_id == id);
-        let named = request.wish.new_take_over(&self.ledger).filter(|id| !is_recorded(id));
+        // The state of an earlier job of this application has been carried on since.
+        let is_superseded = |id: &str| {
+            JobId::parse(id).is_some_and(|id| id.belongs_to(&self.app.key.id) && id.number <= self.ledger.last_job)
+                && !survey.jobs.iter().any(|job| job.live && job.id == id)
+        };
+        let named = request.wish.new_take_over(&self.ledger).filter(|id| !is_recorded(id) && !is_superseded(id));
+        let kept = self.ledger.live_run().map(|own| own.job_id.as_str()).or(named);
+        let kept = kept.filter(|id| survey.jobs.iter().any(|job| job.live && job.id == *id));
         // Nothing rests on the ledger's idea of the newest state if its job still runs, or the user names another.
         let may_be_stale = self.saw_live_job || named.is_some() || *start != Start::Newest;
 
@@ -30,15 +68,19 @@ impl Turn<'_> {
             let in_the_way = job.live && named != Some(job.id.as_str());
             match JobId::parse(&job.id) {
                 Some(id) if id.belongs_to(&self.app.key.id) => {
-                    if in_the_way || (id.number > self.ledger.last_job && !may_be_stale) {
+                    if let Some(kept) = kept.filter(|_| in_the_way) {
+                        return Err(messages::second_copy(job, kept));
+                    } else if in_the_way || (id.number > self.ledger.last_job && !may_be_stale) {
                         return Err(messages::unrecorded_job(&self.app, &survey.jobs));
                     }
                     last_job = last_job.max(id.number);
                 }
                 Some(id) if in_the_way && id.is_named(&self.app.name) => {
-                    return Err(messages::namesake(&self.app, job));
+                    return Err(messages::namesake(&self.app, job, kept));
                 }
-                None if in_the_way && job.name == self.app.name => return Err(messages::namesake(&self.app, job)),
+                None if in_the_way && job.name == self.app.name => {
+                    return Err(messages::namesake(&self.app, job, kept));
+                }
                 _ => {}
             }
         }
@@ -62,9 +104,11 @@ impl Turn<'_> {
         Ok(Some(foreign))
     }
 
-    /// Refuses to forget an application while one of its jobs runs that the ledger does not know.
+    /// Refuses to forget an application while one of its jobs may yet start, or runs without the ledger knowing.
     pub async fn check_nothing_unrecorded(&mut self) -> Result<()> {
-        if self.ledger.last_job == 0 {
+        if let Some(pending) = self.ledger.runs().find(|run| run.may_still_start()) {
+            return Err(messages::start_pending(pending));
+        } else if self.ledger.last_job == 0 {
             return Ok(());
         }
         let jobs = self.budget.spend(self.jobs.survey(&self.app)).await?.jobs;
@@ -91,13 +135,18 @@ impl Turn<'_> {
     pub async fn adopt(&mut self, foreign: Option<Run>) -> Result<()> {
         let Some(foreign) = foreign else { return Ok(()) };
         self.forestall().await?;
-        self.before_adoption = Some(Box::new(self.ledger.clone()));
+        let (before, is_first) = (self.ledger.clone(), self.is_blank());
         self.ledger.last_job = self.ledger.last_job.max(self.taken_numbers);
         self.ledger.taken_over = Some(foreign.job_id.clone());
         self.ledger.fallback = None;
         if let Some(pending) = self.ledger.run.replace(foreign).filter(Run::may_still_start) {
             self.ledger.beside = Some(pending);
         }
+        if is_first && let Err(problem) = self.check_no_twin().await {
+            self.ledger = before;
+            return Err(problem);
+        }
+        self.before_adoption = Some(Box::new(before));
         self.saw_live_job = self.refresh(Slot::Main, Purpose::Start).await?.is_some();
         Ok(())
     }

@@ -103,6 +103,7 @@ impl Turn<'_> {
 
     /// Stops the job with a savepoint. If it is still live afterwards, it cannot take one because it keeps restarting.
     async fn stop(&mut self, how: &Retirement) -> Result<()> {
+        let mut was_healthy = self.steady;
         for _ in 0..=CRASH_LOOP {
             let Some(mut run) = self.live(Slot::Main) else { break };
             let joining = run.stopping;
@@ -131,14 +132,18 @@ impl Turn<'_> {
             self.amend(Slot::Main, |run| run.stopping = false);
             // A joined stop may have failed long ago, for a reason that is gone.
             let tried = !joining && failure.kind != StopFailureKind::NotRunning;
+            // A crash loop with long pauses looks slow too, but it was down before the stop.
+            let lives_on = matches!(course, Course::Steady) || (was_healthy && matches!(course, Course::Slow));
+            was_healthy &= failure.kind != StopFailureKind::NotRunning;
             match course {
-                Course::Steady | Course::Slow if tried => {
+                _ if tried && lives_on => {
                     let cause = match failure.kind {
                         StopFailureKind::Disturbed => self.budget.spend(self.jobs.failure(&self.app, &run)).await,
                         _ => Ok(None),
                     };
-                    let (cause, checkpoints) = (cause.ok().flatten(), self.jobs.reports_checkpoints());
-                    return Err(messages::savepoint_failed(&run, &request, &failure, cause, checkpoints));
+                    let hazard = self.budget.spend(self.jobs.cancel_hazard(&self.app, &run, false)).await;
+                    let hazard = self.jobs.reports_checkpoints().then(|| hazard.ok().flatten());
+                    return Err(messages::savepoint_failed(&run, &request, &failure, cause.ok().flatten(), hazard));
                 }
                 Course::Steady => {}
                 _ => break,

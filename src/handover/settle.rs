@@ -43,11 +43,12 @@ impl Turn<'_> {
 
     /// Looks at the job in `slot` and records its end. If it is live, returns it and whether all its tasks run.
     pub async fn refresh(&mut self, slot: Slot, purpose: Purpose) -> Result<Option<(Run, bool)>> {
-        let unsettled = |run: &Run| run.ended.is_none() || !run.seen;
+        // A job that was given up for lost is looked for once more, since the service may know it after all.
+        let unsettled = |run: &Run| !run.seen || matches!(run.ending(), None | Some(Ending::Lost));
         let Some(mut run) = self.slot(slot).clone().filter(unsettled) else { return Ok(None) };
         let mut sighting = self.budget.spend(self.jobs.observe(&self.app, &run)).await?;
         if sighting == Sighting::Absent {
-            if run.ending() == Some(Ending::Refused) || (purpose == Purpose::End && run.seen) {
+            if matches!(run.ending(), Some(Ending::Refused | Ending::Lost)) || (purpose == Purpose::End && run.seen) {
                 return Ok(None);
             }
             sighting = self.trace(slot, &run, purpose).await?;
@@ -99,7 +100,7 @@ impl Turn<'_> {
             return Ok(Sighting::Absent);
         }
         if !same_process && survey.site.address != run.site.address {
-            return Err(messages::started_elsewhere(run, &survey.site.address));
+            return Err(messages::started_elsewhere(&self.ledger, run, &survey.site.address));
         }
 
         tracing::info!(job = run.job_id, wait = ?survey.linger, "waiting for the tasks of a lost job to end");

@@ -10,7 +10,7 @@ use super::{Done, Handover, messages};
 use crate::clock::Budget;
 use crate::ledger::{Deployment, Ended, Ledger, Run};
 use crate::problem::{Problem, Result};
-use crate::service::{Application, ApplicationKey, Jobs, Journal, Prepared};
+use crate::service::{Application, ApplicationKey, Jobs, Prepared, Service};
 
 const TIDYING_TIME: Duration = Duration::from_secs(15);
 
@@ -20,7 +20,7 @@ const TIDYING_TIME: Duration = Duration::from_secs(15);
 /// no lock to clear. That is safe because every act follows a [`Turn::commit`], which fails once the turn is lost.
 pub(super) struct Turn<'a> {
     pub jobs: &'a dyn Jobs,
-    journal: &'a dyn Journal,
+    pub service: &'a Service,
     /// The application as the turn found it.
     pub app: Application,
     /// The ledger as it will next be committed.
@@ -67,7 +67,7 @@ impl Handover {
         let app = self.service.journal.update(key, &claim).await?;
         Ok(app.map(|app| Turn {
             jobs: &*self.service.jobs,
-            journal: &*self.service.journal,
+            service: &self.service,
             ledger: app.ledger.clone(),
             app,
             budget: budget.clone(),
@@ -120,7 +120,7 @@ impl Turn<'_> {
             }
             Ok(())
         };
-        let stored = self.journal.update(&self.app.key, &write).await?;
+        let stored = self.service.journal.update(&self.app.key, &write).await?;
         self.lost = stored.is_none_or(|app| app.ledger.turn != self.ledger.turn);
         if self.lost { Err(messages::taken_over(&self.app)) } else { Ok(()) }
     }

@@ -171,7 +171,7 @@ impl Ledger {
         let Some(mut run) = self.run.take() else { return };
         if let Remains::Snapshot(snapshot) = &ended.remains
             && snapshot.kind == SnapshotKind::Savepoint
-            && run.stopping
+            && run.was_asked_for(snapshot)
         {
             self.remember_savepoint(snapshot, &run);
         }

@@ -160,11 +160,13 @@ impl Snapshot {
 
     /// Whether `path` names this snapshot. Flink respells schemes and slashes, but the last two directories are unique.
     pub fn is_at(&self, path: &str) -> bool {
-        fn tail(path: &str) -> impl Iterator<Item = &str> {
-            path.rsplit('/').filter(|part| !part.is_empty() && *part != "_metadata").take(2)
-        }
-        tail(&self.path).eq(tail(path))
+        segments(&self.path).take(2).eq(segments(path).take(2))
     }
+}
+
+/// The directories in `path`, innermost first.
+fn segments(path: &str) -> impl Iterator<Item = &str> {
+    path.rsplit('/').filter(|part| !part.is_empty() && *part != "_metadata")
 }
 
 impl fmt::Display for Snapshot {
@@ -202,6 +204,12 @@ impl Run {
 
     pub fn ending(&self) -> Option<Ending> {
         self.ended.as_ref().map(|ended| ended.how)
+    }
+
+    /// Whether `savepoint` comes from the provider's own stop. Somebody else's may have got there first.
+    pub fn was_asked_for(&self, savepoint: &Snapshot) -> bool {
+        let is_in = |directory: &String| segments(&savepoint.path).nth(1) == segments(directory).next();
+        self.stopping && (self.places.savepoints.is_empty() || self.places.savepoints.iter().any(is_in))
     }
 
     /// Whether a submission that nobody waits for any more could yet start this job.

@@ -190,7 +190,7 @@ pub struct StopFailure {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StopFailureKind {
-    /// Not all tasks were running, so nothing was tried.
+    /// Nothing was tried, as when not all tasks are running.
     NotRunning,
     /// The savepoint could not begin, and the job did not notice.
     Undisturbed,

@@ -29,12 +29,13 @@ pub fn came_back(run: &Run) -> Problem {
     )
 }
 
+/// `cancel_hazard` is `None` on a service without checkpoints.
 pub fn savepoint_failed(
     run: &Run,
     request: &SavepointRequest,
     failure: &StopFailure,
     cause: Option<String>,
-    has_checkpoints: bool,
+    cancel_hazard: Option<Option<String>>,
 ) -> Problem {
     let target = request.directory.as_ref().map(|directory| format!(" into {directory}")).unwrap_or_default();
     let causes: Vec<_> =
@@ -43,12 +44,20 @@ pub fn savepoint_failed(
         "The running job could not take a savepoint",
         format!("Stopping job {} with a savepoint{target} failed:\n\n{}", run.job_id, indented(&causes.join("\n"))),
     );
-    match failure.kind {
-        StopFailureKind::Undisturbed => problem
-            .and("Set `savepoint_directory` to a directory that the JobManager and every TaskManager can write to.")
+    match (failure.kind, cancel_hazard) {
+        (StopFailureKind::Undisturbed, _) => problem
+            .and(
+                "Set `savepoint_directory` to a directory that the JobManager and every TaskManager can write to, and \
+                 apply again.",
+            )
             .at("savepoint_directory"),
-        _ if !has_checkpoints => problem.and("Fix the cause and apply again."),
-        _ => problem.and(
+        (_, None) => problem.and("Fix the cause and apply again."),
+        (_, Some(Some(hazard))) => problem.and(format!(
+            "Fix the cause and apply again. A checkpoint cannot take the savepoint's place, because {hazard}. To give the \
+             job's state up, first run:\n\n  flink cancel {}",
+            run.job_id
+        )),
+        (_, Some(None)) => problem.and(
             "Fix the cause and apply again. If this job cannot take savepoints, resume from its newest checkpoint \
              instead:\n\n  upgrade_mode = \"last_state\"",
         ),
@@ -67,9 +76,25 @@ pub fn start_rejected(run: &Run, cause: &str) -> Problem {
             "The state has an operator that this jar lacks. Give the operator its old `uid`, or drop its state \
              with:\n\n  allow_non_restored_state = true",
         )
+    } else if cause.contains("Cannot find checkpoint or savepoint") || cause.contains("Cannot find meta data file") {
+        if is_named(run) {
+            let advice = "The cluster finds no savepoint there. Correct or remove `starting_savepoint`. A running job \
+                          deletes each checkpoint when it completes the next.";
+            problem.and(advice).at("starting_savepoint")
+        } else {
+            problem.and(
+                "The cluster cannot find the application's newest state. Put it back, or name another savepoint or a \
+                 copy:\n\n  starting_savepoint = \"<its path>\"",
+            )
+        }
     } else {
         problem
     }
+}
+
+fn is_named(run: &Run) -> bool {
+    let named = run.trial.as_ref().and_then(|trial| trial.starting_savepoint.as_ref());
+    run.origin.as_ref().is_some_and(|origin| Some(&origin.path) == named)
 }
 
 pub fn submitted_twice() -> String {

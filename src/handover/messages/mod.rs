@@ -13,8 +13,8 @@ pub(super) use warnings::*;
 
 use crate::ledger::{Ending, Ledger, Run};
 
-/// How to give up on a job that cannot be reached or stopped.
-const FORCE_DESTROY: &str = "FLINK_FORCE_DESTROY=1 terraform destroy -target=<the deployment>";
+/// How to give up on a job that cannot be reached or stopped. Every job has an application, but not always a deployment.
+const FORCE_DESTROY: &str = "FLINK_FORCE_DESTROY=1 terraform destroy -target=flink_jar_application.<its name>";
 
 /// Completes "the job ...".
 pub(super) fn ending(how: Option<Ending>) -> &'static str {

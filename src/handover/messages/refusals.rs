@@ -42,7 +42,7 @@ pub fn superseded(deployment_id: &str) -> Problem {
 }
 
 pub fn unknown_state(ledger: &Ledger, why: &str) -> Problem {
-    Problem::new(
+    let problem = Problem::new(
         "The job's newest state cannot be found",
         format!(
             "Nothing was started, because {why}.\n\n{}\n\nName the newest savepoint, or `chk-N` directory with a \
@@ -50,7 +50,14 @@ pub fn unknown_state(ledger: &Ledger, why: &str) -> Problem {
              with:\n\n  upgrade_mode = \"stateless\"",
             leads(ledger)
         ),
-    )
+    );
+    let Some(applied) = &ledger.applied_savepoint else { return problem };
+    let respelled = applied.strip_suffix("/_metadata").map_or_else(|| format!("{applied}/_metadata"), str::to_owned);
+    problem.and(format!(
+        "The last `starting_savepoint` has been applied, and counts only once. To go back to it after all, spell it \
+         anew:\n\n  starting_savepoint = {}",
+        quoted(&respelled)
+    ))
 }
 
 pub fn savepoint_left_over(back_end: &str, ledger: &Ledger) -> Problem {
@@ -68,15 +75,17 @@ pub fn savepoint_left_over(back_end: &str, ledger: &Ledger) -> Problem {
     Problem::new("`starting_savepoint` has been applied", detail).and(again).at("starting_savepoint")
 }
 
-pub fn started_elsewhere(run: &Run, address: &str) -> Problem {
+pub fn started_elsewhere(ledger: &Ledger, run: &Run, address: &str) -> Problem {
     Problem::new(
         "The job was started on another cluster",
         format!(
             "Job {} was started at {}, and may still run there. The cluster at {address} does not know it, so nothing was \
              started.\n\nTo move the job, put the old address back and apply with `suspended = true`. Then change the address, \
-             and apply with `suspended = false`.\n\nIf the old cluster is gone for good, run this, and then set \
-             `starting_savepoint`:\n\n  {FORCE_DESTROY}",
-            run.job_id, run.site.address
+             and apply with `suspended = false`.\n\nIf the old cluster is gone for good, run this, and then apply with \
+             `starting_savepoint` set to the job's newest state:\n\n  {FORCE_DESTROY}\n\n{}",
+            run.job_id,
+            run.site.address,
+            leads(ledger)
         ),
     )
 }
@@ -109,10 +118,27 @@ pub fn cancel_would_lose_state(run: &Run, hazard: &str, restarting: bool, cause:
         );
         Problem::new("The job cannot be cancelled safely", detail).at("upgrade_mode")
     };
-    problem.and("To give that state up, name a savepoint or a copy of a checkpoint in `starting_savepoint`.")
+    problem.and(
+        "To give that state up, name a savepoint or a copy of a checkpoint in `starting_savepoint`, or start empty with \
+         `upgrade_mode = \"stateless\"`.",
+    )
 }
 
-pub fn namesake(app: &Application, job: &Listed) -> Problem {
+/// `kept` is a live job that the application owns or is to take over.
+pub fn second_copy(job: &Listed, kept: &str) -> Problem {
+    let detail = format!(
+        "Job {} ({:?}) runs beside job {kept}, which is the one that this deployment would resume from. No job was \
+         started or stopped.\n\nIf it is a second copy, end it and apply again:\n\n  flink cancel {}\n\nIf it is another \
+         job altogether, give this application another name.",
+        job.id, job.name, job.id
+    );
+    Problem::new("Two jobs of this name are running", detail)
+}
+
+pub fn namesake(app: &Application, job: &Listed, kept: Option<&str>) -> Problem {
+    if let Some(kept) = kept {
+        return second_copy(job, kept);
+    }
     Problem::new(
         "A job of this name is already running",
         format!(
@@ -162,6 +188,15 @@ pub fn unknown_deployment(app: &Application, id: &str) -> Problem {
     )
 }
 
+pub fn start_pending(run: &Run) -> Problem {
+    let detail = format!(
+        "Job {} was submitted and has not appeared, but its main() may still be running. Without the application, nothing \
+         would stop it. Destroy again in a few minutes. To stop waiting for it, run:\n\n  {FORCE_DESTROY}",
+        run.job_id
+    );
+    Problem::new("A job of this application may still start", detail)
+}
+
 pub fn take_over_beside_own_job(own: &Run, named: &str) -> Problem {
     let detail = format!(
         "It runs job {}, so taking over job {named} would discard the state of one of them. Remove `take_over_job_id`, or \
@@ -197,7 +232,8 @@ pub fn other_application(from: &str) -> Problem {
     Problem::new("The job would start without its state", detail).at("application_id")
 }
 
-pub fn name_has_state(holder: &Application) -> Problem {
+/// Blocks that import `holder`, its deployment and that deployment's version.
+fn import_blocks(holder: &Application) -> String {
     let id = holder.key.to_string();
     let mut label: String = holder.name.chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '_' }).collect();
     if !label.starts_with(|c: char| c.is_ascii_alphabetic()) {
@@ -210,12 +246,28 @@ pub fn name_has_state(holder: &Application) -> Problem {
     let mut blocks = vec![block("flink_jar_application", &id)];
     blocks.extend(deployed.map(|version| block("flink_jar_application_version", &format!("{id}/{}", version.id))));
     blocks.extend(current.map(|current| block("flink_jar_application_deployment", &format!("{id}/{}", current.id))));
+    indented(&blocks.join("\n"))
+}
+
+pub fn twin_application(twin: &Application) -> Problem {
+    let detail = format!(
+        "Another application named {:?} has state or is starting a job, as happens when two first applies run at once. \
+         Nothing was started.\n\nIf that application is the one to keep, remove this one and its version from Terraform's \
+         state with `terraform state rm`, and add these blocks, with each `to` set to your resource's address:\n\n{}\n\nIf \
+         you mean another job, choose another name.",
+        twin.name,
+        import_blocks(twin)
+    );
+    Problem::new("Two applications have one name", detail)
+}
+
+pub fn name_has_state(holder: &Application) -> Problem {
     let detail = format!(
         "An application named {:?} exists and has state, which a new one would start without.\n\nIf you renamed a resource, a \
          module or a `for_each` key, add a `moved` block. If Terraform's state was lost, add these blocks, with each `to` set \
          to your resource's address:\n\n{}\n\nIf you mean another job, choose another name.",
         holder.name,
-        indented(&blocks.join("\n"))
+        import_blocks(holder)
     );
     Problem::new("An application of this name already has state", detail).at("name")
 }

@@ -25,8 +25,9 @@ pub fn will_start_from_named(ledger: &Ledger, named: &Snapshot) -> Problem {
 
 pub fn will_take_over(job_id: &str) -> Problem {
     let detail = format!(
-        "Job {job_id} will be stopped with a savepoint, and this deployment will resume from it. The provider does not have \
-         that job's jar, so there can be no rollback: if the new job fails, nothing runs until an apply succeeds."
+        "Job {job_id} will be stopped with a savepoint if it runs, and this deployment will resume from its newest state. The \
+         provider does not have that job's jar, so there can be no rollback: if the new job fails, nothing runs until an \
+         apply succeeds."
     );
     Problem::new("A running job will be taken over", detail).at("take_over_job_id")
 }

@@ -109,9 +109,36 @@ mod tests {
             ("1 H", 3_600_000),
             ("1 d", 86_400_000),
             ("PT3S", 3000),
+            ("0", 0),
+            (" 250 ms\r\n", 250),
+            ("250 milli", 250),
+            ("250millis", 250),
+            ("1 millisecond", 1),
+            ("2000 µs", 2),
+            ("2000 micros", 2),
+            ("3000000 nanos", 3),
+            ("5 sec", 5000),
+            ("5 Secs", 5000),
+            ("90 seconds", 90_000),
+            ("2 m", 120_000),
+            ("2 minutes", 120_000),
+            ("36 hours", 129_600_000),
+            ("2 days", 172_800_000),
         ] {
             let cluster = Cluster { options: [("key".into(), written.into())].into() };
             assert_eq!(cluster.duration("key"), Some(Duration::from_millis(millis)), "{written}");
         }
+    }
+
+    #[test]
+    fn waits_are_the_clusters_own_or_else_flinks_defaults() {
+        let cluster = |key: &str, value: &str| Cluster { options: [(key.into(), value.into())].into() };
+        assert_eq!(cluster("heartbeat.timeout", "3 min").linger(), Duration::from_secs(180) + LINGER_MARGIN);
+        for unreadable in ["", "soon", "-1", "5 fortnights"] {
+            assert_eq!(cluster("heartbeat.timeout", unreadable).linger(), Duration::from_secs(50) + LINGER_MARGIN);
+        }
+        assert_eq!(cluster("web.refresh-interval", "500").cache_time(), Duration::from_millis(500) + CACHE_MARGIN);
+        let overridden = cluster("rest.cache.checkpoint-statistics.timeout", "20 s");
+        assert_eq!(overridden.cache_time(), Duration::from_secs(20) + CACHE_MARGIN);
     }
 }

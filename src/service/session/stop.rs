@@ -119,8 +119,14 @@ impl Session {
         let (under_way, checkpointing) =
             futures::try_join!(self.api.look::<Progress>(&progress), self.checkpointing(job_id))?;
 
+        let is_new = under_way.is_none();
+        if let Some(Err(earlier)) = under_way.and_then(Progress::outcome) {
+            // Flink would only repeat that failure, whose cause may be gone.
+            return Ok(Err(StopFailure { kind: StopFailureKind::NotRunning, cause: earlier.cause() }));
+        }
+
         // A failed stop restarts the job from its last checkpoint, which had better be recent.
-        if under_way.is_none()
+        if is_new
             && checkpointing.is_none_or(|checkpointing| !checkpointing.is_periodic())
             && let Err(failure) = self.checkpoint(job_id).await?
         {
@@ -192,7 +198,7 @@ impl Session {
         let savepoint = savepoint_in(outcome).map_err(|failure| {
             let detail = format!(
                 "A savepoint of job {job_id} into {directory} failed:\n\n  {}\n\nCheck that all of the job's tasks run, and that \
-                 the JobManager and every TaskManager can write there.",
+                 the JobManager and every TaskManager can write there. Then apply again.",
                 failure.cause().replace('\n', "\n  ")
             );
             Problem::new("The running job could not take a savepoint", detail)
