@@ -1,0 +1,102 @@
+//! Histories written by hand: a kill at every call of the main sequences, and rare ones that once broke the promise.
+
+use crate::history::Edit::*;
+use crate::history::Landmark::*;
+use crate::history::{Cue, Edit, Event, Fault, History, Jar, Landmark, Order, Run, Setup, Spoiler, Step};
+use crate::operator::{Operator, judge, on_paused_clock};
+
+pub fn apply(edits: &[Edit]) -> Step {
+    Step::Apply(edits.to_vec(), Run::default())
+}
+
+pub fn with(landmark: Landmark, calls: u16, fault: Fault) -> Run {
+    Run { faults: vec![(Cue(landmark, calls), fault)], ..Run::default() }
+}
+
+pub fn faulty(edits: &[Edit], landmark: Landmark, calls: u16, fault: Fault) -> Step {
+    Step::Apply(edits.to_vec(), with(landmark, calls, fault))
+}
+
+/// Returns what the history reached.
+#[track_caller]
+fn holds(setup: Setup, steps: Vec<Step>) -> Vec<String> {
+    let judgement = judge(&History { setup, steps }, true);
+    assert!(judgement.violation.is_none(), "{}\n\n{:?}", judgement.trace.join("\n"), judgement.violation);
+    assert!(!judgement.reached.iter().any(|path| path.starts_with("beyond")), "{}", judgement.trace.join("\n"));
+    judgement.reached.into_iter().collect()
+}
+
+/// Kills the last step at each of its calls in turn, with that call still on its way. One more apply must mend it.
+fn survives_every_kill(before: &[Step], order: Order, last: impl Fn(Run) -> Step) {
+    let calls = on_paused_clock(async {
+        let mut operator = Operator::new(Setup::default(), false);
+        for step in before.iter().chain([&last(Run { order, ..Run::default() })]) {
+            operator.take(step).await;
+        }
+        operator.last.calls
+    });
+    assert!(calls > 20, "{calls}");
+    for call in 0..calls {
+        let killed = last(Run { order, ..with(Beginning, call, Fault::KillInFlight(call % 2)) });
+        let reached = holds(Setup::default(), [before, &[killed]].concat());
+        assert!(reached.iter().any(|path| path == "convergence at the first apply"), "call {call}: {reached:?}");
+    }
+}
+
+#[test]
+fn a_first_deployment_survives_every_kill() {
+    survives_every_kill(&[], Order::DeleteFirst, |run| Step::Apply(Vec::new(), run));
+}
+
+#[test]
+fn an_upgrade_survives_every_kill() {
+    survives_every_kill(&[apply(&[])], Order::DeleteFirst, |run| Step::Apply(vec![Build(Jar::Good)], run));
+}
+
+#[test]
+fn a_rollback_survives_every_kill() {
+    survives_every_kill(&[apply(&[])], Order::CreateFirst, |run| Step::Apply(vec![Build(Jar::CrashesSoon)], run));
+}
+
+#[test]
+fn blue_green_survives_every_kill() {
+    survives_every_kill(&[apply(&[BlueGreen(Some(0))])], Order::Pulumi, |run| Step::Apply(vec![Arguments], run));
+}
+
+#[test]
+fn a_suspension_survives_every_kill() {
+    survives_every_kill(&[apply(&[])], Order::DeleteFirst, |run| Step::Apply(vec![Suspended(true)], run));
+}
+
+#[test]
+fn two_first_applies_at_once_start_one_job() {
+    holds(Setup::default(), vec![Step::Race(Run::default(), 0, Vec::new(), Run::default())]);
+}
+
+#[test]
+fn a_job_that_a_forced_destroy_forgot_is_found_again() {
+    holds(Setup::default(), vec![apply(&[]), Step::Force(with(Cancel, 0, Fault::Freeze(40))), apply(&[StartFrom(0)])]);
+}
+
+#[test]
+fn an_application_is_not_deleted_while_its_job_may_still_start() {
+    let killed = faulty(&[Build(Jar::Slow(400))], Submit, 1, Fault::Kill);
+    holds(Setup::default(), vec![killed, Step::Destroy(Run::default())]);
+}
+
+#[test]
+fn a_savepoint_that_somebody_else_took_is_never_disposed_of() {
+    let overtaken = faulty(&[Arguments, KeepSavepoints(1)], Stop, 0, Fault::Meanwhile(Event::Stop));
+    holds(Setup::default(), vec![apply(&[]), overtaken, apply(&[Arguments])]);
+}
+
+#[test]
+fn a_stop_that_failed_earlier_is_not_taken_for_this_one() {
+    let spoil = Step::Happen(Event::Spoil(Spoiler::Unwritable));
+    holds(Setup::default(), vec![apply(&[]), spoil, apply(&[Arguments]), Step::RestoreStore]);
+}
+
+#[test]
+fn there_is_a_way_to_another_cluster_without_a_deployment_in_the_state() {
+    holds(Setup::default(), vec![apply(&[]), Step::ChangeEndpoint, apply(&[Deployed(false)])]);
+}
