@@ -11,8 +11,6 @@ pub enum JarError {
     /// Nothing is there, which may be fine: the jar can be built later in the same apply.
     #[error("{jar} does not exist. Build or publish the jar first, or correct its location")]
     Absent { jar: String },
-    #[error("{jar} was there for the plan, but does not exist now")]
-    Vanished { jar: String },
     #[error("{jar} is not a jar: {reason}")]
     NotAJar { jar: String, reason: NotAJar },
     #[error(

@@ -75,24 +75,17 @@ impl Sources {
         Self(Arc::new(Shared { buckets, web: Web::new(headers), readings, download_space, expected }))
     }
 
-    /// Makes [`Self::inspect`] fail from now on unless the jar at `source` has this checksum.
+    /// Notes the checksum that the plan which is being applied found at `source`.
     pub fn expect(&self, source: Source, checksum: &str) {
         self.0.expected.lock().unwrap_or_else(PoisonError::into_inner).insert(source, checksum.to_owned());
     }
 
-    /// Describes the jar at `source`. A remote jar that `known`, from an earlier run, still fits is not downloaded.
-    pub async fn inspect(&self, source: &Source, known: Option<&Fingerprint>) -> Result<Inspection, JarError> {
-        let expected = self.0.expected.lock().unwrap_or_else(PoisonError::into_inner).get(source).cloned();
-        match (self.read(source, known).await, expected) {
-            (Ok(found), Some(expected)) if found.checksum != expected => {
-                Err(JarError::Changed { jar: source.to_string(), expected, found: found.checksum })
-            }
-            (Err(JarError::Absent { jar }), Some(_)) => Err(JarError::Vanished { jar }),
-            (outcome, _) => outcome,
-        }
+    pub fn expected(&self, source: &Source) -> Option<String> {
+        self.0.expected.lock().unwrap_or_else(PoisonError::into_inner).get(source).cloned()
     }
 
-    async fn read(&self, source: &Source, known: Option<&Fingerprint>) -> Result<Inspection, JarError> {
+    /// Describes the jar at `source`. A remote jar that `known`, from an earlier run, still fits is not downloaded.
+    pub async fn inspect(&self, source: &Source, known: Option<&Fingerprint>) -> Result<Inspection, JarError> {
         let asked = Instant::now();
         let mut reading = self.reading(source).await;
         if let Some(fresh) = reading.as_ref().filter(|reading| reading.checked > asked) {

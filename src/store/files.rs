@@ -6,13 +6,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
-use object_store::buffered::BufWriter;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{Error, ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
-use tokio::io::{AsyncWriteExt, BufReader};
+use object_store::{Error, ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, WriteMultipart};
 use tokio::sync::OnceCell;
+use tokio_util::io::ReaderStream;
 
 use super::JarStream;
 use crate::buckets::{Buckets, is_bucket_url};
@@ -20,8 +19,9 @@ use crate::jar::Source;
 use crate::problem::{Problem, Result};
 
 const PATIENCE: Duration = Duration::from_secs(60);
-/// S3's smallest part. With two in flight, an upload of any size needs about 15 MB of memory.
+/// S3's smallest part. Those in flight are all the memory that an upload of any size needs.
 const PART_SIZE: usize = 5 << 20;
+const PARTS_IN_FLIGHT: usize = 2;
 
 pub struct Files {
     /// The location, for messages.
@@ -89,10 +89,7 @@ impl Files {
         let Some(found) = self.found(objects.get(path)).await? else { return Ok(None) };
         let size = found.meta.size;
         let bytes = match found.payload {
-            // The library's own stream reads a file 8 KiB at a time, each on another thread.
-            object_store::GetResultPayload::File(file, _) => {
-                tokio_util::io::ReaderStream::with_capacity(tokio::fs::File::from_std(file), 1 << 19).boxed()
-            }
+            object_store::GetResultPayload::File(file, _) => read(file.into()).boxed(),
             object_store::GetResultPayload::Stream(stream) => stream.map_err(std::io::Error::other).boxed(),
         };
         Ok(Some(JarStream { size, bytes }))
@@ -106,17 +103,8 @@ impl Files {
     }
 
     pub async fn upload(&self, path: &Path, file: &std::path::Path) -> Result<()> {
-        let mut writer = BufWriter::with_capacity(self.for_writing().await?.clone(), path.clone(), PART_SIZE)
-            .with_max_concurrency(2);
-        let copied = async {
-            let mut reader = BufReader::with_capacity(1 << 20, tokio::fs::File::open(file).await?);
-            tokio::io::copy_buf(&mut reader, &mut writer).await
-        };
-        let written = match copied.await {
-            Ok(_) => writer.shutdown().await,
-            Err(error) => writer.abort().await.map_or(Err(error.kind().into()), |()| Err(error)),
-        };
-        written.map_err(|error| self.failed("write to", &Error::Generic { store: "upload", source: error.into() }))?;
+        let objects = self.for_writing().await?;
+        send(objects, path, file).await.map_err(|error| self.failed("write to", &error))?;
         self.make_private(path);
         Ok(())
     }
@@ -124,10 +112,12 @@ impl Files {
     /// Deletes files that nothing needs. One that stays is harmless, and is tried again another time.
     pub async fn discard(&self, paths: Vec<Path>) {
         let Ok(Some(objects)) = self.existing().await else { return };
-        let deletes: Vec<_> = paths.iter().map(|path| self.found(objects.delete(path))).collect();
-        for problem in futures::future::join_all(deletes).await.into_iter().filter_map(Result::err) {
-            tracing::debug!(%problem, "could not remove a file from the store");
-        }
+        let deletes =
+            objects.delete_stream(futures::stream::iter(paths).map(Ok).boxed()).map(|deleted| match deleted {
+                Ok(_) | Err(Error::NotFound { .. }) => {}
+                Err(error) => tracing::warn!(problem = %self.failed("remove a file from", &error)),
+            });
+        tokio::time::timeout(PATIENCE, deletes.count()).await.ok();
     }
 
     async fn found<T>(&self, operation: impl Future<Output = object_store::Result<T>>) -> Result<Option<T>> {
@@ -214,6 +204,37 @@ impl Files {
         let cause = self.buckets.describe(error);
         Problem::new("The store cannot be used", format!("Cannot {verb} {}:\n\n  {cause}\n\n{advice}", self.label))
     }
+}
+
+/// Uploads `file` at once if it is small, or else in parts.
+async fn send(objects: &Arc<dyn ObjectStore>, path: &Path, file: &std::path::Path) -> object_store::Result<()> {
+    let unreadable = |error: std::io::Error| Error::Generic { store: "upload", source: error.into() };
+    let file = tokio::fs::File::open(file).await.map_err(unreadable)?;
+    if file.metadata().await.map_err(unreadable)?.len() <= PART_SIZE as u64 {
+        let chunks: Vec<_> = read(file).try_collect().await.map_err(unreadable)?;
+        return objects.put(path, chunks.into_iter().collect()).await.map(drop);
+    }
+    let mut parts = WriteMultipart::new_with_chunk_size(objects.put_multipart(path).await?, PART_SIZE);
+    let mut chunks = read(file);
+    let sent = async {
+        while let Some(chunk) = chunks.try_next().await.map_err(unreadable)? {
+            parts.put(chunk);
+            parts.wait_for_capacity(PARTS_IN_FLIGHT).await?;
+        }
+        Ok(())
+    };
+    match sent.await {
+        Ok(()) => parts.finish().await.map(drop),
+        Err(error) => {
+            parts.abort().await.ok();
+            Err(error)
+        }
+    }
+}
+
+/// The library's own stream reads a file 8 KiB at a time, each on another thread.
+fn read(file: tokio::fs::File) -> ReaderStream<tokio::fs::File> {
+    ReaderStream::with_capacity(file, 1 << 19)
 }
 
 async fn within_patience<T>(operation: impl Future<Output = object_store::Result<T>>) -> object_store::Result<T> {

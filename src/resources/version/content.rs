@@ -6,7 +6,7 @@ use tfplug::validators::{Validator, custom};
 use tfplug::{Call, Value};
 
 use super::{VersionModel, Versions};
-use crate::jar::{Fingerprint, Input, JarError, Planned, Source, SourceError, Sources, StagedJar};
+use crate::jar::{Fingerprint, Input, JarError, Planned, Source, SourceError, Sources, StageError, StagedJar};
 use crate::problem::{Problem, Result};
 use crate::resources::backend::budget;
 use crate::resources::warn;
@@ -30,7 +30,8 @@ impl Notes {
     }
 
     /// An apply plans a new version again, without being told the saved plan, and Terraform blames any difference on the
-    /// provider. In the default order the old version's delete is told, and passes it on so that the cause can be named.
+    /// provider. In the default order the old version's delete is told, and passes it on. That plan then reads no
+    /// jar, and staging finds any difference and names its cause.
     pub fn pass_on(&self, sources: &Sources) {
         for (location, checksum) in &self.planned {
             location.parse().into_iter().for_each(|source| sources.expect(source, checksum));
@@ -120,11 +121,10 @@ async fn checksum(cx: &Call<Versions>, jar: Jar, exists: bool) -> Result<(Value<
             return Ok((unmoved.unwrap_or(Value::Unknown), fingerprint));
         }
     };
+    if let Some(checksum) = sources.expected(&source) {
+        return Ok((checksum.into(), fingerprint));
+    }
     match sources.inspect(&source, fingerprint.as_ref()).await {
-        Err(error @ (JarError::Changed { .. } | JarError::Vanished { .. })) => Err(unusable(input, &error).and(
-            "A job that was running still runs, and the next apply takes it over. A saved plan needs the very jar that it \
-             was made with: pass the jar along with the plan, or make the build reproducible.",
-        )),
         Ok(found) => Ok((found.checksum.into(), found.fingerprint)),
         Err(JarError::Absent { jar }) => {
             let detail = match &unmoved {
@@ -153,7 +153,13 @@ pub async fn stage(sources: &Sources, planned: &VersionModel) -> Result<StagedJa
     let libraries = libraries.map(|(index, location)| jar(location, checksums.get(index), Input::Library(index)));
     let libraries = libraries.collect::<Result<Vec<_>>>()?;
     let job = jar(&planned.source, Some(&planned.source_checksum), Input::Source)?;
-    sources.stage(&job, &libraries).await.map_err(|failed| unusable(failed.input, &failed.error))
+    sources.stage(&job, &libraries).await.map_err(|StageError { input, error }| match error {
+        JarError::Absent { .. } | JarError::Changed { .. } => unusable(input, &error).and(
+            "No job was touched. A saved plan needs the very jar that it was made with: pass the jar along with the \
+             plan, or make the build reproducible.",
+        ),
+        _ => unusable(input, &error),
+    })
 }
 
 fn parse(location: &str, input: Input) -> Result<Source> {

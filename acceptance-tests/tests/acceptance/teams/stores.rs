@@ -73,7 +73,7 @@ fn a_saved_plan_deploys_no_other_jar_than_the_one_that_it_saw() -> Result<()> {
     stack.config.provider.set("store", bucket.url(""));
     stack.deploy()?;
 
-    for (files, phrase) in [(&["saved"][..], "does not exist now"), (&["saved", SOURCE], "was planned")] {
+    for (files, phrase) in [(&["saved"][..], "does not exist"), (&["saved", SOURCE], "was planned")] {
         let job = stack.job_id()?;
         stack.build(&Jar::new("planned"))?;
         stack.workspace.plan(&["-out=saved"])?.succeeded()?;
