@@ -61,7 +61,9 @@ impl Handover {
         let _name = turn.budget.spend(async { Ok(self.queue(name).await) }).await?;
 
         turn.sweep().await;
-        turn.settle(Purpose::Start).await?;
+        if let Err(problem) = turn.settle(Purpose::Start).await {
+            return Err(if turn.lost { problem } else { messages::aftermath_of_settling(problem, &turn.ledger) });
+        }
         let deployment = turn.describe(request)?;
         let start = request.wish.start(&turn.ledger, request.policy.keeps_state());
         // While a job runs that the ledger does not hold, undoing an earlier run's hand-over would start a second copy.

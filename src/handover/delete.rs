@@ -138,7 +138,7 @@ impl Turn<'_> {
                 }
             });
             let ended = cancelled.await.ok().flatten();
-            self.warnings.push(messages::forced_end(&run, ended.is_some()));
+            self.warnings.push(messages::forced_end(&run, ended.as_ref()));
             let forgotten = Ended { how: Ending::Lost, remains: Remains::Unknown(messages::forced_to_forget(&run)) };
             // A submission that may still be on its way stays on record, so that the next start collides with it.
             if let Some(ended) = ended.or(run.seen.then_some(forgotten)) {

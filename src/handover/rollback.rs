@@ -1,7 +1,7 @@
 //! After a failed hand-over: ends the new job, brings the old one back, and says how things stand.
 
 use super::launch::Launch;
-use super::messages::{self, Rollback};
+use super::messages::{self, Repeats, Rollback};
 use super::settle::Purpose;
 use super::turn::{Slot, Turn};
 use super::wish::Start;
@@ -39,7 +39,7 @@ impl Turn<'_> {
             return Ok(Rollback::Needless);
         }
 
-        let mut output_repeats = self.write_off_failed_start();
+        let mut repeats = self.write_off_failed_start();
         let fallback = self.ledger.fallback.clone().filter(|_| rollback);
         let (Some(Fallback { deployment, state: Some(stopped_with) }), Some(newest @ (State::None | State::Known(_)))) =
             (fallback, self.ledger.newest_state())
@@ -57,7 +57,7 @@ impl Turn<'_> {
         let has_alternative = newest != stopped_with && matches!(stopped_with, State::Known(_));
         if launched.is_err() && has_alternative && self.ledger.run.as_ref().is_some_and(failed_by_itself) {
             launch.start = Start::Chosen(stopped_with);
-            output_repeats = true;
+            repeats = Repeats::Everything;
             launched = self.launch(Slot::Main, &launch, &prepared).await;
         }
         match launched {
@@ -68,7 +68,7 @@ impl Turn<'_> {
                 }
                 self.establish(run);
                 self.commit().await?;
-                Ok(Rollback::Done { output_repeats })
+                Ok(Rollback::Done(repeats))
             }
             Err(problem) => {
                 if !self.lost {
@@ -82,21 +82,22 @@ impl Turn<'_> {
         }
     }
 
-    /// Lets the earlier state stand where a failed job's own checkpoints cannot, and says whether it wrote any.
-    fn write_off_failed_start(&mut self) -> bool {
+    /// Lets the earlier state stand where a failed job's own checkpoints cannot, and says what going on would repeat.
+    fn write_off_failed_start(&mut self) -> Repeats {
         let Some(Run { trial: Some(trial), ended: Some(Ended { how, remains }), job_id, .. }) = &mut self.ledger.run
         else {
-            return false;
+            return Repeats::Nothing;
         };
         let ours = self.launched.as_ref() == Some(job_id) && !trial.contested;
         match remains {
-            Remains::Nothing => false,
-            Remains::Snapshot(_) => trial.lineage != Lineage::Whole,
+            Remains::Nothing if *how == Ending::Refused => Repeats::Nothing,
+            Remains::Nothing => Repeats::Uncommitted,
+            Remains::Snapshot(_) if trial.lineage == Lineage::Whole => Repeats::Uncommitted,
             Remains::Unknown(_) if ours && matches!(how, Ending::Cancelled | Ending::Failed) => {
                 *remains = Remains::Nothing;
-                true
+                Repeats::Everything
             }
-            Remains::Unknown(_) => true,
+            Remains::Snapshot(_) | Remains::Unknown(_) => Repeats::Everything,
         }
     }
 }

@@ -1,10 +1,15 @@
 //! Bringing the ledger up to date with the service, and finishing what an interrupted run left.
 
+use std::time::Duration;
+
 use super::messages;
 use super::turn::{Slot, Turn};
 use crate::ledger::{Ended, Ending, Remains, Run};
 use crate::problem::Result;
 use crate::service::{Health, Sighting};
+
+/// Waiting for a checkpoint that is rarer than this would hold up every recovery from a restart of the cluster.
+const LONGEST_AWAITED_INTERVAL: Duration = Duration::from_secs(120);
 
 /// What the operation is going to do, which decides how sure it must be about a forgotten job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,8 +108,12 @@ impl Turn<'_> {
             return Err(messages::started_elsewhere(&self.ledger, run, &survey.site.address));
         }
 
-        tracing::info!(job = run.job_id, wait = ?survey.linger, "waiting for the tasks of a lost job to end");
-        self.budget.sleep(survey.linger).await?;
+        // The address may lead to another cluster by now, and then only the job's next checkpoint shows that it runs.
+        let interval = run.checkpoint_interval.filter(|interval| *interval <= LONGEST_AWAITED_INTERVAL);
+        let next_checkpoint = interval.filter(|_| !same_process && matches!(before, Remains::Snapshot(_)));
+        let wait = next_checkpoint.map_or(survey.linger, |interval| survey.linger.max(interval + interval / 4));
+        tracing::info!(job = run.job_id, ?wait, "waiting for the tasks of a lost job to end");
+        self.budget.sleep(wait).await?;
         let sighting = self.budget.spend(self.jobs.observe(&self.app, run)).await?;
         if sighting != Sighting::Absent {
             return Ok(sighting);

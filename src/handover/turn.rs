@@ -163,6 +163,10 @@ impl Turn<'_> {
         {
             tracing::warn!(%problem, "could not close the application's record");
         }
-        result.map(|value| Done { value, warnings: self.warnings })
+        match result {
+            Ok(value) => Ok(Done { value, warnings: self.warnings }),
+            // What went wrong on the way matters all the more after a failure.
+            Err(problem) => Err(self.warnings.iter().fold(problem, |problem, warning| problem.and(&warning.detail))),
+        }
     }
 }

@@ -24,6 +24,8 @@ pub struct Run {
     pub started_at: Timestamp,
     pub site: Site,
     pub places: Places,
+    /// How often it completes a checkpoint, once that is known.
+    pub checkpoint_interval: Option<Duration>,
     /// What it was started from.
     pub origin: Option<Snapshot>,
     /// Present until the job has been healthy.
@@ -188,6 +190,7 @@ impl Run {
             started_at: Timestamp::now(),
             site,
             places: Places::default(),
+            checkpoint_interval: None,
             origin: None,
             trial: None,
             seen: true,

@@ -126,11 +126,10 @@ impl Catalog for Store {
         if record.deleted_at.is_none() && number.is_some_and(|number| number > record.last_version) {
             let detail = format!(
                 "{} has no record of version {id} of application {:?}. It may be an old copy. No job was touched.\n\nPoint \
-                 `store` at the current one. If that is lost, remove the version and its deployment from Terraform's state with \
-                 `terraform state rm`, and apply with `take_over_job_id` set to the running job's ID, or with \
-                 `starting_savepoint` if none runs.",
+                 `store` at the current one. {}",
                 self.files.label(),
-                record.application.name
+                record.application.name,
+                super::starting_over(false)
             );
             return Err(Problem::new("The store is out of date", detail));
         }

@@ -70,6 +70,17 @@ impl Store {
     }
 }
 
+/// The way back from records that are lost. `application` says whether the application's own record is among them.
+pub fn starting_over(application: bool) -> String {
+    let application = if application { " flink_jar_application.<its name>" } else { "" };
+    format!(
+        "If it is lost for good, run:\n\n  terraform state rm flink_jar_application_deployment.<its name> \
+         flink_jar_application_version.<its name>{application}\n\nThen remove any `starting_savepoint` that is left from an \
+         earlier start, and apply with the running job's ID in the deployment:\n\n  take_over_job_id = \"<the ID>\"\n\nIf no job \
+         runs, set `starting_savepoint` to the newest savepoint or checkpoint instead."
+    )
+}
+
 fn folder(application_id: &str, kind: &str) -> Path {
     Path::from_iter(["applications", application_id, kind])
 }

@@ -35,10 +35,9 @@ impl Store {
         self.load(id).await?.ok_or_else(|| {
             let detail = format!(
                 "{} has no record of application {id}, not even of its deletion. Its job may still run, and was not \
-                 touched.\n\nSet `store` to where the application was created, or restore the store. If it is lost for good, \
-                 remove the application, its version and its deployment from Terraform's state with `terraform state rm`, and \
-                 apply with `take_over_job_id` set to the running job's ID, or with `starting_savepoint` if none runs.",
-                self.files.label()
+                 touched.\n\nSet `store` to where the application was created, or restore the store. {}",
+                self.files.label(),
+                super::starting_over(true)
             );
             Problem::new("The store does not know this application", detail)
         })

@@ -38,6 +38,8 @@ pub enum Step {
     LoseState,
     /// Points the provider at another cluster, while the first one runs on.
     ChangeEndpoint,
+    /// Likewise, but the address stays the same, as with a forwarded port.
+    Reroute,
 }
 
 /// A change to the configuration.

@@ -109,7 +109,7 @@ fn bad_jars() {
     }
     said.play("the first job crashes", Setup::default(), &[apply(&[Build(Jar::CrashesOnOpen)])]);
     let crash = Fault::Meanwhile(Event::Crash);
-    said.after_deploying("green crashes in the delay", &[faulty(&[Arguments, BlueGreen(Some(3))], Submit, 16, crash)]);
+    said.after_deploying("green crashes in the delay", &[faulty(&[Arguments, BlueGreen(Some(3))], Submit, 17, crash)]);
     insta::assert_snapshot!(said.0);
 }
 
@@ -146,6 +146,7 @@ fn jobs_in_trouble() {
     ];
     said.play("a lost job's directories cannot be read", PRIVATE_DISKS, &lost);
     said.after_deploying("the endpoint names another cluster", &[Step::ChangeEndpoint, apply(&[])]);
+    said.after_deploying("the address leads to another cluster", &[Step::Reroute, apply(&[])]);
     let failing = Fault::Meanwhile(Event::Spoil(Spoiler::SnapshotThrows));
     said.after_deploying("an on-demand savepoint fails", &[Step::Happen(Event::Crash), apply(&[TakeSavepoint])]);
 
@@ -158,7 +159,7 @@ fn jobs_in_trouble() {
         ("without retention, the savepoint throws", fragile(&[faulty(&[Arguments], Upload, 0, failing)])),
         ("without retention, the job failed", fragile(&[Step::Happen(Event::Fail), apply(&[])])),
     ] {
-        said.play(heading, Setup::default(), &steps);
+        said.play(heading, Setup { large_state: true, ..Setup::default() }, &steps);
     }
     insta::assert_snapshot!(said.0);
 }
@@ -183,6 +184,9 @@ fn interruptions() {
         "a timeout while waiting for a lost job",
         &[Step::Happen(Event::Restart), Step::Wait(2), Step::Apply(vec![], brief)],
     );
+    let unproven = faulty(&[Arguments], Submit, 2, Fault::Kill);
+    let cut_off = faulty(&[], Beginning, 20, Fault::CtrlC);
+    said.after_deploying("Ctrl-C while settling a killed upgrade", &[unproven, cut_off]);
     let overtaken = Run { faults: vec![(Cue(Upload, 0), Fault::Freeze(40))], ..Run::default() };
     said.after_deploying("a second apply begins", &[Step::Race(overtaken, 1000, Vec::new(), Run::default())]);
     let killed = faulty(&[Arguments], Upload, 0, Fault::Kill);
@@ -230,18 +234,18 @@ fn unfit_clusters() {
         ("an old Flink", "config", 200, r#"{"flink-version":"1.19.2"}"#),
         ("no web submission", "config", 200, r#"{"flink-version":"2.3.0","features":{"web-submit":false}}"#),
         ("no savepoint directory", "jobmanager/config", 200, "[]"),
-        ("a wrong path", "", 404, r#"{"errors":["Not found: /flink/jobs/overview"]}"#),
-        ("another server", "", 404, "<html>"),
-        ("a login page", "", 200, "<html>"),
-        ("a redirect", "", 302, ""),
-        ("wrong credentials", "", 401, ""),
-        ("a proxy that wants TLS", "", 400, "<html>"),
-        ("a proxy without a cluster behind it", "", 502, "<html>"),
+        ("a wrong path", "*", 404, r#"{"errors":["Not found: /flink/jobs/overview"]}"#),
+        ("another server", "*", 404, "<html>"),
+        ("a login page", "*", 200, "<html>"),
+        ("a redirect", "*", 302, ""),
+        ("wrong credentials", "*", 401, ""),
+        ("a proxy that wants TLS", "*", 400, "<html>"),
+        ("a proxy without a cluster behind it", "*", 502, "<html>"),
         ("a proxy with a limit on uploads", "jars/upload", 413, "<html>"),
         ("a full disk", "jars/upload", 500, trace),
         ("a savepoint that cannot be deleted", "savepoint-disposal", 500, trace),
-        ("a proxy that fails each start", "/run", 504, "<html>"),
-        ("every job ID is taken", "/run", 400, r#"{"errors":["Job has already been submitted."]}"#),
+        ("a proxy that fails each start", "*/run", 504, "<html>"),
+        ("every job ID is taken", "*/run", 400, r#"{"errors":["Job has already been submitted."]}"#),
     ] {
         said.answering(heading, path, status, body);
     }
@@ -298,7 +302,7 @@ fn mistaken_configurations() {
         operator.take(&Step::Destroy(Run::default())).await;
         add("a deleted application", refusal(&provider(false), &request).await);
     });
-    let relied_on = [apply(&[TakeSavepoint]), apply(&[Arguments, StartFrom(1), Stateless]), apply(&[Arguments])];
-    said.after_deploying("a savepoint that is still needed", &relied_on);
+    let last_word = faulty(&[TakeSavepoint], Checkpoint, 0, Fault::Meanwhile(Event::Fail));
+    said.after_deploying("a savepoint that is the newest state", &[last_word, apply(&[])]);
     insta::assert_snapshot!(said.0);
 }

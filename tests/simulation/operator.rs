@@ -147,6 +147,7 @@ impl Operator {
             Step::RestoreStore | Step::LoseStore | Step::LoseState if moved => {}
             Step::ChangeEndpoint if self.amnesia || self.state.deployment.is_none() => {}
             Step::ChangeEndpoint => self.world.flink().change_site(),
+            Step::Reroute => self.world.flink().reroute(),
             Step::RestoreStore => {
                 if let Some(Backup { objects, intents, jobs, application }) = self.backup.take() {
                     self.replace_store(objects);
@@ -288,9 +289,9 @@ impl Operator {
         if says("import {") {
             self.import(&quoted_after("id = \"default/default/")).await;
         } else if says("terraform state rm") {
-            let application = self.state.application.take().filter(|_| !says("remove the application"));
+            let application = self.state.application.take().filter(|_| !says(" flink_jar_application.<its name>"));
             self.state = State { application, keep_savepoints: self.state.keep_savepoints, ..State::default() };
-            self.config.wish.take_over_job_id = self.world.flink().newest_live_id();
+            self.config.wish = Wish { take_over_job_id: self.world.flink().newest_live_id(), starting_savepoint: None };
             if self.config.wish.take_over_job_id.is_none() {
                 self.name_newest_state();
             }

@@ -100,3 +100,17 @@ fn a_stop_that_failed_earlier_is_not_taken_for_this_one() {
 fn there_is_a_way_to_another_cluster_without_a_deployment_in_the_state() {
     holds(Setup::default(), vec![apply(&[]), Step::ChangeEndpoint, apply(&[Deployed(false)])]);
 }
+
+#[test]
+fn a_job_that_runs_on_behind_a_rerouted_address_gets_no_second_copy() {
+    // Its checkpoints are a minute apart, which is longer than the tasks of a lost job linger.
+    for seconds in [0, 30, 57, 59] {
+        on_paused_clock(async {
+            let mut operator = Operator::new(Setup::default(), false);
+            for step in [apply(&[]), Step::Wait(seconds), Step::Reroute, apply(&[])] {
+                operator.take(&step).await;
+            }
+            assert_eq!(operator.last.error.expect("a second copy runs").summary, "The lost job still runs");
+        });
+    }
+}

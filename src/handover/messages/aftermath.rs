@@ -7,15 +7,23 @@ use crate::problem::Problem;
 pub enum Rollback {
     /// The old job was never stopped, or there is none to bring back.
     Needless,
-    Done {
-        output_repeats: bool,
-    },
+    Done(Repeats),
     Failed(Problem),
+}
+
+/// What a rollback makes the sinks see again.
+#[derive(Clone, Copy)]
+pub enum Repeats {
+    /// No job came between the stop and the rollback.
+    Nothing,
+    /// What the failed job wrote after its last checkpoint.
+    Uncommitted,
+    Everything,
 }
 
 pub fn aftermath(problem: Problem, ledger: &Ledger, rollback: &Rollback) -> Problem {
     let problem = match (rollback, &ledger.run) {
-        (Rollback::Done { output_repeats }, Some(run)) => return problem.and(rolled_back(run, *output_repeats)),
+        (Rollback::Done(repeats), Some(run)) => return with_next_step(problem.and(rolled_back(run, *repeats))),
         (Rollback::Failed(also), _) if *also != problem => {
             problem.and(format!("Undoing the hand-over failed too:\n\n{}", indented(&also.to_string())))
         }
@@ -28,8 +36,29 @@ pub fn aftermath(problem: Problem, ledger: &Ledger, rollback: &Rollback) -> Prob
         None => problem,
     };
     match standing(ledger) {
-        Some(standing) if !problem.detail.contains(&leads(ledger)) => problem.and(standing),
-        _ => problem,
+        Some(_) if problem.detail.contains(&leads(ledger)) => problem,
+        Some(standing) => with_next_step(problem.and(standing)),
+        None => with_next_step(problem),
+    }
+}
+
+/// For a failure to settle what an earlier run left. A job that is simply live may not have been looked at yet.
+pub fn aftermath_of_settling(problem: Problem, ledger: &Ledger) -> Problem {
+    let is_unfinished = ledger.runs().any(|run| run.ended.is_none() && (run.trial.is_some() || run.stopping));
+    if problem.detail.to_lowercase().contains("nothing was started") {
+        problem
+    } else if is_unfinished {
+        aftermath(problem, ledger, &Rollback::Needless)
+    } else {
+        problem.and("No new job was started.")
+    }
+}
+
+fn with_next_step(problem: Problem) -> Problem {
+    if problem.detail.to_lowercase().contains("apply again") {
+        problem
+    } else {
+        problem.and("Once the cause is gone, apply again.")
     }
 }
 
@@ -38,19 +67,20 @@ pub fn aftermath_of_delete(problem: Problem, ledger: &Ledger) -> Problem {
     problem.and(format!("To end the job at the cost of its newest state, run:\n\n  {FORCE_DESTROY}"))
 }
 
-fn rolled_back(run: &Run, output_repeats: bool) -> String {
+fn rolled_back(run: &Run, repeats: Repeats) -> String {
     let origin = run
         .origin
         .as_ref()
         .map_or(" It keeps no state.".to_owned(), |origin| format!(" It resumed from:\n\n  {}", origin.path));
-    let output = if output_repeats {
-        "Output that the failed job wrote may be written again."
-    } else {
-        "No committed output is repeated, but a sink without transactions may see the failed job's records again."
+    let output = match repeats {
+        Repeats::Nothing => "No other job ran in between.",
+        Repeats::Uncommitted => {
+            "No committed output is repeated, but a sink without transactions may see the failed job's records again."
+        }
+        Repeats::Everything => "Output that the failed job wrote may be written again.",
     };
     format!(
-        "The previous deployment (version {}) was restarted, and runs as job {}.{origin}\n\n{output} Fix the cause and \
-         apply again.",
+        "The previous deployment (version {}) was restarted, and runs as job {}.{origin}\n\n{output}",
         run.deployment.jar.version, run.job_id
     )
 }
@@ -73,7 +103,7 @@ fn standing(ledger: &Ledger) -> Option<String> {
             )
         }
         None => format!("Job {job} was left running, with its state."),
-        Some(State::None) => "No job runs now, and the application has no state to lose.".to_owned(),
+        Some(State::None) => "No job runs now for this application, which has no state to lose.".to_owned(),
         Some(State::Known(newest)) => {
             format!("No job runs now. The next apply resumes from the newest state:\n\n  {}", newest.path)
         }

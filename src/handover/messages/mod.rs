@@ -6,7 +6,7 @@ mod failures;
 mod refusals;
 mod warnings;
 
-pub(super) use aftermath::{Rollback, aftermath, aftermath_of_delete};
+pub(super) use aftermath::{Repeats, Rollback, aftermath, aftermath_of_delete, aftermath_of_settling};
 pub(super) use failures::*;
 pub use refusals::*;
 pub(super) use warnings::*;
@@ -30,7 +30,7 @@ pub(super) fn ending(how: Option<Ending>) -> &'static str {
 
 /// Sets text off from the prose, which also keeps Terraform from wrapping it.
 fn indented(text: &str) -> String {
-    text.lines().map(|line| format!("  {line}")).collect::<Vec<_>>().join("\n")
+    text.lines().map(|line| format!("  {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }
 
 /// `text` as a string in Terraform's language.

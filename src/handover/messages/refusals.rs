@@ -180,10 +180,9 @@ pub fn unknown_deployment(app: &Application, id: &str) -> Problem {
         "The store is out of date",
         format!(
             "The store has no record of deployment {id} of application {:?}. It may be an old copy. No job was touched.\n\n\
-             Point `store` at the current one. If that is lost, remove the deployment and its version from Terraform's state \
-             with `terraform state rm`, and apply with `take_over_job_id` set to the running job's ID, or with \
-             `starting_savepoint` if none runs.",
-            app.name
+             Point `store` at the current one. {}",
+            app.name,
+            crate::store::starting_over(false)
         ),
     )
 }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{directories, ending, indented, leads};
 use crate::clock::spell;
-use crate::ledger::{Ledger, Run, Snapshot, State};
+use crate::ledger::{Ended, Ledger, Remains, Run, Snapshot, State};
 use crate::problem::Problem;
 use crate::service::Application;
 
@@ -143,12 +143,18 @@ pub fn final_state(app: &Application, ledger: &Ledger) -> Option<Problem> {
     })
 }
 
-pub fn forced_end(run: &Run, cancelled: bool) -> Problem {
+/// `ended` is `None` for a job that could not be reached.
+pub fn forced_end(run: &Run, ended: Option<&Ended>) -> Problem {
     let (job, address) = (&run.job_id, &run.site.address);
-    let detail = if cancelled {
-        format!("Job {job} was ended without a savepoint.")
-    } else {
-        format!("Job {job} could not be reached and was forgotten. It may still run at {address}.")
+    let detail = match ended.map(|ended| &ended.remains) {
+        Some(Remains::Snapshot(left)) => {
+            format!("Job {job} was ended without a savepoint. It left:\n\n  {}", left.path)
+        }
+        Some(_) => format!("Job {job} was ended without a savepoint."),
+        None => {
+            let state = directories(run).map(|places| format!(" Its state is in:\n\n{places}")).unwrap_or_default();
+            format!("Job {job} could not be reached and was forgotten. It may still run at {address}.{state}")
+        }
     };
     Problem::new("FLINK_FORCE_DESTROY is set", detail)
 }

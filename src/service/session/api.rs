@@ -158,7 +158,13 @@ impl Api {
 
     pub fn refused(&self, what: &str, refusal: &Refusal) -> Problem {
         let cause = refusal.cause().replace('\n', "\n  ");
-        Problem::new("Flink refused a request", format!("{} answered {what} with:\n\n  {cause}", self.address()))
+        Problem::new(
+            "Flink refused a request",
+            format!(
+                "{} answered {what} with:\n\n  {cause}\n\nThe JobManager's log has the whole trace.",
+                self.address()
+            ),
+        )
     }
 
     fn not_flink(&self, why: &str) -> Problem {

@@ -123,8 +123,10 @@ impl Session {
             }
             pace.pause().await;
         }
-        // The job's code may have chosen another directory.
-        let statistics = self.statistics(&run.job_id).await?;
+        // The job's code may have chosen another directory and another interval.
+        let (statistics, checkpointing) =
+            futures::try_join!(self.statistics(&run.job_id), self.checkpointing(&run.job_id))?;
+        run.checkpoint_interval = checkpointing.and_then(|checkpointing| checkpointing.interval());
         let checkpoint = statistics.as_ref().and_then(|statistics| statistics.completed.as_ref()?.path());
         let directory = checkpoint.and_then(|path| path.rsplit_once("/chk-")).map(|(directory, _)| directory);
         if let Some(directory) = directory.filter(|directory| directory.ends_with(&run.job_id)) {

@@ -71,7 +71,11 @@ impl Details {
 
 impl Checkpointing {
     pub fn is_periodic(&self) -> bool {
-        self.interval > 0 && self.interval < i64::MAX
+        self.interval().is_some()
+    }
+
+    pub fn interval(&self) -> Option<Duration> {
+        (self.interval > 0 && self.interval < i64::MAX).then(|| Duration::from_millis(self.interval.unsigned_abs()))
     }
 }
 

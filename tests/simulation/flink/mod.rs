@@ -66,7 +66,7 @@ pub struct Flink {
     pub spoiler: Option<Spoiler>,
     /// Counts the clusters that the endpoint has named.
     pub site: u32,
-    /// The status and body with which something answers each request whose path ends so.
+    /// The status and body with which something answers a path, which may begin with `*`.
     pub canned: Option<(&'static str, u16, &'static str)>,
     /// The paths that this history has taken, and the summaries of the messages that it has shown.
     pub reached: BTreeSet<String>,
@@ -322,9 +322,13 @@ impl Flink {
         self.cache.clear();
     }
 
-    /// From now on requests reach an empty cluster. The jobs of this one run on.
     pub fn change_site(&mut self) {
         self.site += 1;
+        self.reroute();
+    }
+
+    /// From now on requests reach an empty cluster. The jobs of this one run on.
+    pub fn reroute(&mut self) {
         self.replace_job_manager(|_| false);
     }
 

@@ -42,7 +42,11 @@ impl Flink {
         if self.now < self.down_until {
             return Reply::Down;
         }
-        if let Some((_, status, body)) = self.canned.filter(|(end, ..)| request.path.join("/").ends_with(end)) {
+        let matches = |pattern: &str| {
+            let path = request.path.join("/");
+            pattern.strip_prefix('*').map_or(path == pattern, |end| path.ends_with(end))
+        };
+        if let Some((_, status, body)) = self.canned.filter(|(pattern, ..)| matches(pattern)) {
             return Reply::Now(Response { status, body: body.into() });
         }
         let body = if let Body::Json(body) = &request.body { body } else { &Value::Null };
