@@ -304,3 +304,21 @@ impl fmt::Display for BucketUrl {
         write!(f, "{}/{}", self.bucket, self.path)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use object_store::ObjectStoreExt;
+
+    use super::*;
+
+    /// Built without the environment, whose credentials would be tried first.
+    #[tokio::test]
+    async fn without_credentials_the_error_says_that_profiles_are_not_read() -> anyhow::Result<()> {
+        let closed = format!("http://127.0.0.1:{}", testbed::ports::reserve()?);
+        let builder = AmazonS3Builder::new().with_endpoint(&closed).with_metadata_endpoint(&closed);
+        let bucket = builder.with_bucket_name("jars").with_retry(short_retries()).build()?;
+        let error = Buckets::default().describe(&bucket.head(&"job.jar".into()).await.unwrap_err());
+        assert!(error.contains("profiles in ~/.aws are not read"), "{error}");
+        Ok(())
+    }
+}

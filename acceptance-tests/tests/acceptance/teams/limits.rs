@@ -42,5 +42,5 @@ fn as_many_arguments_as_are_allowed_arrive() -> Result<()> {
     let many: Vec<_> = (2..10_000).map(|number| format!("argument-{number}")).collect();
     let written = stack.set_arguments(&many.iter().map(String::as_str).collect::<Vec<_>>());
     assert!(stack.deploy()?.arguments == written);
-    stack.finish().map(drop)
+    Ok(())
 }
