@@ -66,6 +66,8 @@ pub fn describe(error: reqwest::Error) -> String {
     let root = causes.last().map(|root| root.split_whitespace().collect::<Vec<_>>().join(" ")).unwrap_or_default();
     if causes.iter().any(|cause| cause.starts_with("tunnel error")) {
         return format!("the proxy in HTTPS_PROXY failed: {root}");
+    } else if root.contains("InvalidContentType") {
+        return "the server does not speak TLS, so its address may need http:// for https://".into();
     }
     root
 }

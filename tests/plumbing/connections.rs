@@ -60,6 +60,8 @@ async fn a_server_is_trusted_only_by_its_own_authority_and_name() -> Result<()> 
     }
     assert_refused(echo(trusting(self_signed.url(), &ours)?).await, "not valid for name");
     assert_refused(echo(trusting(&signed.url().replace("https", "http"), &ours)?).await, "http:// would not use");
+    let plain = Nginx::http(ECHO)?;
+    assert_refused(echo(trusting(&plain.url().replace("http", "https"), &ours)?).await, "does not speak TLS");
     Ok(())
 }
 
