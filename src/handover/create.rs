@@ -71,9 +71,16 @@ impl Handover {
         let takes_over = foreign.is_some();
         match turn.hand_over(request, deployment, start, foreign).await {
             Err(problem) if takes_over && turn.before_adoption.is_none() => return Err(problem),
-            Err(problem) => return Err(turn.recover(problem, request.policy.rollback).await),
+            Err(problem) => {
+                let problem = turn.recover(problem, request.policy.rollback).await;
+                if turn.launched.is_some() {
+                    turn.vacate(|_| true).await;
+                }
+                return Err(problem);
+            }
             Ok(()) => {}
         }
+        turn.vacate(|_| true).await;
         turn.prune_savepoints().await;
         let report = turn.report().ok_or_else(|| messages::taken_over(&turn.app))?;
         self.deployed().insert(report.deployment.id.clone());

@@ -111,7 +111,9 @@ impl Turn<'_> {
         self.ledger.parked = None;
         self.ledger.fallback = None;
         self.ledger.released = None;
-        self.commit().await
+        self.commit().await?;
+        self.vacate(|run| run.ended.is_none()).await;
+        Ok(())
     }
 
     pub async fn stop_for_good(&mut self, purpose: Purpose) -> Result<()> {

@@ -29,6 +29,8 @@ pub enum Drift {
     Down,
     /// An interrupted run left a second job, or a job that was never seen healthy.
     Unsettled,
+    /// Someone changed its settings on the service.
+    Edited,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -105,7 +107,11 @@ impl Handover {
         if app.ledger.released.as_deref() == Some(deployment_id) {
             self.note(key, |ledger| drop(ledger.released.take_if(|released| released == deployment_id))).await;
         }
-        let report = self.report(&self.review(app).await?).await;
+        let review = self.review(app).await?;
+        let mut report = self.report(&review).await;
+        if let (Some(report @ Report { drift: None, .. }), Some(run)) = (&mut report, review.app.ledger.live_run()) {
+            report.drift = self.service.jobs.is_edited(&review.app, run).await?.then_some(Drift::Edited);
+        }
         Ok(report.map_or(Lookup::Superseded, |report| Lookup::Current(Box::new(report))))
     }
 

@@ -28,6 +28,11 @@ impl Turn<'_> {
         }
         self.ledger.beside.take_if(|run| run.ended.is_some() && !run.may_still_start());
 
+        if let Some(run) = self.ledger.run.clone().filter(|run| run.ended.is_some() && run.seen)
+            && self.budget.spend(self.jobs.has_resumed(&self.app, &run)).await?
+        {
+            self.amend(Slot::Main, |run| (run.ended, run.stopping) = (None, false));
+        }
         let Some((mut run, running)) = self.refresh(Slot::Main, purpose).await? else { return Ok(()) };
         self.saw_live_job = true;
         self.steady = running && !run.stopping;

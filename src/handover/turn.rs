@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::{Done, Handover, messages};
 use crate::clock::Budget;
+use crate::ledger::ids::JobId;
 use crate::ledger::{Deployment, Ended, Ledger, Run};
 use crate::problem::{Problem, Result};
 use crate::service::{Application, ApplicationKey, Jobs, Prepared, Service};
@@ -145,6 +146,22 @@ impl Turn<'_> {
         if self.untidy {
             self.untidy = self.budget.spend(self.jobs.tidy(&self.app, None)).await.is_err();
         }
+    }
+
+    /// Frees what the service still holds for jobs that have ended, except for those that `is_kept`.
+    pub async fn vacate(&mut self, is_kept: fn(&Run) -> bool) {
+        if self.lost || self.ledger.run.is_none() {
+            return;
+        }
+        let ledger = &self.ledger;
+        // A job with a higher number belongs to a turn that has taken over from this one.
+        let is_spent = |job_id: &str| {
+            let is_later = |id: JobId| id.belongs_to(&self.app.key.id) && id.number > ledger.last_job;
+            !JobId::parse(job_id).is_some_and(is_later)
+                && !ledger.runs().any(|run| run.job_id == job_id && is_kept(run))
+        };
+        let vacated = self.budget.spend(self.jobs.vacate(&self.app, &is_spent)).await;
+        self.warnings.extend(vacated.err().map(|problem| messages::not_vacated(&problem)));
     }
 
     /// Cleans up, records the ledger and gives the turn back.

@@ -8,6 +8,8 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Pods;
+
 /// One run of a version, as configured. A rollback gives it a second job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Deployment {
@@ -27,6 +29,8 @@ pub struct Jar {
     pub version_id: String,
     pub version: u32,
     pub source_checksum: Option<String>,
+    /// The `local://` URL of a jar that is in the job's image, and not in the store.
+    pub in_image: Option<String>,
 }
 
 /// The settings that a job is started with.
@@ -38,6 +42,7 @@ pub struct JobSettings {
     pub secret_args: SecretArgs,
     pub restart_enabled: bool,
     pub flink_configuration: BTreeMap<String, String>,
+    pub kubernetes: Option<Box<Pods>>,
 }
 
 impl JobSettings {

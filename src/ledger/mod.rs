@@ -2,10 +2,12 @@
 
 mod deployment;
 pub mod ids;
+mod pods;
 mod run;
 
 pub use deployment::{BlueGreen, Deployment, Jar, JobSettings, Policy, SavepointFormat, SecretArgs, UpgradeMode};
 use jiff::Timestamp;
+pub use pods::{Download, Ingress, Pods, SecretKey, Size, Volume};
 pub use run::{Ended, Ending, Lineage, Places, Remains, Run, Site, Snapshot, SnapshotKind, State, Trial};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -23,6 +23,8 @@ pub struct Run {
     #[schemars(with = "String")]
     pub started_at: Timestamp,
     pub site: Site,
+    /// The name of the job's own cluster, where it has one.
+    pub cluster: Option<String>,
     pub places: Places,
     /// How often it completes a checkpoint, once that is known.
     pub checkpoint_interval: Option<Duration>,
@@ -189,6 +191,7 @@ impl Run {
             adopted: false,
             started_at: Timestamp::now(),
             site,
+            cluster: None,
             places: Places::default(),
             checkpoint_interval: None,
             origin: None,

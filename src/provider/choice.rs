@@ -11,6 +11,7 @@ use crate::problem::{Problem, Result};
 pub enum Kind {
     Session,
     Aiven,
+    Kubernetes,
 }
 
 struct Candidate {
@@ -38,6 +39,13 @@ fn candidates(settings: &Settings) -> Vec<Candidate> {
             variable: Some("AIVEN_TOKEN"),
             example: "{ api_token = var.aiven_token }",
             written: outline(&settings.aiven),
+        },
+        Candidate {
+            kind: Kind::Kubernetes,
+            attribute: "kubernetes",
+            variable: None,
+            example: r#"{ config_path = "~/.kube/config" }"#,
+            written: outline(&settings.kubernetes),
         },
     ]
 }

@@ -2,6 +2,7 @@
 
 mod aiven;
 mod choice;
+mod kubernetes;
 mod session;
 mod settings;
 
@@ -46,7 +47,7 @@ impl Provider for Flink {
             .map_err(|error| Problem::new("Invalid source_headers", format!("{error}.")).at("source_headers"))?;
         let forced = is_on("FLINK_FORCE_DESTROY");
         let backend =
-            service(&settings, &buckets)?.map(|service| Backend::new(Handover::new(service, forced), author()));
+            service(&settings, &buckets).await?.map(|service| Backend::new(Handover::new(service, forced), author()));
         Ok(Configured { backend, sources: Some(sources) })
     }
 
@@ -56,13 +57,17 @@ impl Provider for Flink {
 }
 
 /// `None` while a setting that decides it is unknown.
-fn service(settings: &Settings, buckets: &Buckets) -> Result<Option<Service>> {
+async fn service(settings: &Settings, buckets: &Buckets) -> Result<Option<Service>> {
     let Some(kind) = choice::choose(settings)?.filter(|_| !settings.store.is_unknown()) else { return Ok(None) };
     match kind {
         Kind::Session => {
             session::service(&settings.session.get().unwrap_or_default(), store(settings, buckets)?, buckets)
         }
         Kind::Aiven => aiven::service(&settings.aiven.get().unwrap_or_default()),
+        Kind::Kubernetes => {
+            kubernetes::service(&settings.kubernetes.get().unwrap_or_default(), store(settings, buckets)?, buckets)
+                .await
+        }
     }
     .map(Some)
 }

@@ -3,6 +3,7 @@
 use tfplug::{Map, Model, Value};
 
 use super::aiven::AivenSettings;
+use super::kubernetes::KubernetesSettings;
 use super::session::SessionSettings;
 
 /// Runs Apache Flink jar jobs. Replacing a deployment never loses the job's state and never leaves two copies running.
@@ -14,6 +15,10 @@ pub struct Settings {
     /// Aiven for Apache Flink, which needs no store. Setting `AIVEN_TOKEN` chooses this back end too.
     #[tf(optional)]
     pub aiven: Value<AivenSettings>,
+    /// A Kubernetes cluster with the Flink Kubernetes Operator, version 1.10 or later. Each job gets its own Flink
+    /// cluster, in the namespace `project`.
+    #[tf(optional)]
+    pub kubernetes: Value<KubernetesSettings>,
     /// Where jars and records are kept: a directory, or an `s3://`, `gs://` or `az://` URL. Defaults to `FLINK_STORE`,
     /// and then to `.flink` in the working directory, unless `CI` or `TF_IN_AUTOMATION` is set.
     #[tf(optional)]

@@ -83,7 +83,8 @@ impl Place {
         if self.project.is_unknown() || self.service_name.is_unknown() {
             Ok(None)
         } else {
-            self.scope(backend).map(Some)
+            let scope = self.scope(backend)?;
+            backend.rules().check_scope(&scope).map(|()| Some(scope))
         }
     }
 

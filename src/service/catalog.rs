@@ -56,11 +56,18 @@ pub struct Version {
     pub library_checksums: Option<Vec<String>>,
     pub main_class: Option<String>,
     pub file: FileInfo,
+    /// The `local://` URL of a jar that is in the job's image, of which the catalog holds nothing.
+    pub in_image: Option<String>,
 }
 
 impl Version {
     pub fn jar(&self) -> Jar {
-        Jar { version_id: self.id.clone(), version: self.number, source_checksum: self.source_checksum.clone() }
+        Jar {
+            version_id: self.id.clone(),
+            version: self.number,
+            source_checksum: self.source_checksum.clone(),
+            in_image: self.in_image.clone(),
+        }
     }
 }
 
@@ -102,6 +109,11 @@ pub trait Catalog: Send + Sync {
     async fn delete_application(&self, app: &Application) -> Result<Vec<Problem>>;
 
     async fn create_version(&self, key: &ApplicationKey, jar: &NewVersion) -> Result<Version>;
+
+    /// Records a jar that is in a container image. Only for a back end that [runs pods](super::Rules::runs_pods).
+    async fn create_image_version(&self, _: &ApplicationKey, url: &str, _checksum: Option<&str>) -> Result<Version> {
+        Err(Problem::new("The jar cannot be used", format!("{url} is in an image, and this service runs none.")))
+    }
 
     /// `number`, where the caller knows it, tells a deleted version from one that the catalog never had.
     async fn version(&self, key: &ApplicationKey, id: &str, number: Option<u32>) -> Result<Option<Version>>;

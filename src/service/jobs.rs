@@ -32,6 +32,16 @@ pub trait Jobs: Send + Sync {
         self.observe(app, run).await
     }
 
+    /// Whether someone else has changed the settings that the live job was started with.
+    async fn is_edited(&self, _: &Application, _: &Run) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Whether someone has resumed a job whose end is on record, on a service where that is possible.
+    async fn has_resumed(&self, _: &Application, _: &Run) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Does all of a start that can be done before the old job stops.
     async fn prepare(&self, app: &Application, deployment: &Deployment) -> Result<Prepared>;
 
@@ -52,6 +62,11 @@ pub trait Jobs: Send + Sync {
 
     /// Removes what `prepare` left on the service: for one start, or for all of the application's.
     async fn tidy(&self, app: &Application, prepared: Option<&Prepared>) -> Result<()>;
+
+    /// Removes the clusters of the application's ended jobs whose IDs are spent, where each job has its own.
+    async fn vacate(&self, _: &Application, _is_spent: &(dyn for<'a> Fn(&'a str) -> bool + Sync)) -> Result<()> {
+        Ok(())
+    }
 
     /// Submits `run` once. A service that chooses IDs itself writes them into it.
     async fn start(&self, app: &Application, prepared: &Prepared, run: &mut Run) -> Result<Submission>;

@@ -3,6 +3,7 @@
 pub mod aiven;
 mod catalog;
 mod jobs;
+pub mod kubernetes;
 mod rules;
 pub mod session;
 

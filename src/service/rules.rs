@@ -16,6 +16,16 @@ pub trait Rules: Send + Sync {
         true
     }
 
+    /// Refuses a `project` or `service_name` that the back end cannot have.
+    fn check_scope(&self, _: &Scope) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether each job has pods of its own, as a deployment's `kubernetes` and a `local://` jar need.
+    fn runs_pods(&self) -> bool {
+        false
+    }
+
     /// Why the back end cannot honour this attribute or resource type, and what to do instead.
     fn unsupported(&self, _name: &str) -> Option<&'static str> {
         None

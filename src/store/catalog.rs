@@ -24,6 +24,39 @@ fn deleted(key: &ApplicationKey) -> Problem {
     Problem::new("The application does not exist", detail)
 }
 
+fn ready() -> FileInfo {
+    FileInfo { status: Some("READY".to_owned()), ..FileInfo::default() }
+}
+
+impl Store {
+    fn blank_version(&self, id: String) -> Version {
+        Version {
+            id,
+            number: 0,
+            created_at: Timestamp::now(),
+            created_by: self.author.clone(),
+            source_checksum: None,
+            library_checksums: Some(Vec::new()),
+            main_class: None,
+            file: ready(),
+            in_image: None,
+        }
+    }
+
+    /// Records the version under the next number.
+    async fn add_version(&self, key: &ApplicationKey, new: Version) -> Result<Version> {
+        let add = |record: &mut Record| {
+            if record.application.versions.iter().all(|version| version.id != new.id) {
+                record.last_version += 1;
+                record.application.versions.push(Version { number: record.last_version, ..new.clone() });
+            }
+            Ok(())
+        };
+        let versions = self.change(&key.id, &add).await?.application.versions;
+        versions.into_iter().find(|version| version.id == new.id).ok_or_else(|| deleted(key))
+    }
+}
+
 #[async_trait]
 impl Catalog for Store {
     async fn create_application(&self, scope: &Scope, name: &str) -> Result<Application> {
@@ -96,29 +129,23 @@ impl Catalog for Store {
         self.application(key).await?.ok_or_else(|| deleted(key))?;
         let id = Uuid::new_v4().to_string();
         self.files.upload(&jar_path(&key.id, &id), &jar.path).await?;
-        let add = |record: &mut Record| {
-            if record.application.versions.iter().all(|version| version.id != id) {
-                record.last_version += 1;
-                record.application.versions.push(Version {
-                    id: id.clone(),
-                    number: record.last_version,
-                    created_at: Timestamp::now(),
-                    created_by: self.author.clone(),
-                    source_checksum: Some(jar.source_checksum.clone()),
-                    library_checksums: Some(jar.library_checksums.clone()),
-                    main_class: jar.main_class.clone(),
-                    file: FileInfo {
-                        sha256: Some(jar.sha256.clone()),
-                        size: Some(jar.size),
-                        status: Some("READY".to_owned()),
-                        ..FileInfo::default()
-                    },
-                });
-            }
-            Ok(())
+        let version = Version {
+            source_checksum: Some(jar.source_checksum.clone()),
+            library_checksums: Some(jar.library_checksums.clone()),
+            main_class: jar.main_class.clone(),
+            file: FileInfo { sha256: Some(jar.sha256.clone()), size: Some(jar.size), ..ready() },
+            ..self.blank_version(id)
         };
-        let versions = self.change(&key.id, &add).await?.application.versions;
-        versions.into_iter().find(|version| version.id == id).ok_or_else(|| deleted(key))
+        self.add_version(key, version).await
+    }
+
+    async fn create_image_version(&self, key: &ApplicationKey, url: &str, checksum: Option<&str>) -> Result<Version> {
+        let version = Version {
+            source_checksum: checksum.map(str::to_owned),
+            in_image: Some(url.to_owned()),
+            ..self.blank_version(Uuid::new_v4().to_string())
+        };
+        self.add_version(key, version).await
     }
 
     async fn version(&self, key: &ApplicationKey, id: &str, number: Option<u32>) -> Result<Option<Version>> {

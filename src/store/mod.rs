@@ -57,6 +57,11 @@ impl Store {
         Self { files: Files::on(objects), author, newest: Mutex::default(), parsed: Mutex::default() }
     }
 
+    /// The jar's URL or path, for a cluster that fetches it by itself.
+    pub async fn locate_jar(&self, key: &ApplicationKey, version_id: &str) -> Result<String> {
+        self.read_jar(key, version_id).await.map(|_| self.files.locate(&jar_path(&key.id, version_id)))
+    }
+
     pub async fn read_jar(&self, key: &ApplicationKey, version_id: &str) -> Result<JarStream> {
         self.files.stream(&jar_path(&key.id, version_id)).await?.ok_or_else(|| {
             Problem::new(

@@ -7,6 +7,7 @@ pub mod aiven;
 pub mod cache;
 pub mod flink;
 pub mod job;
+pub mod kubernetes;
 pub mod nginx;
 pub mod ports;
 pub mod process;

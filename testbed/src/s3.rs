@@ -120,6 +120,12 @@ impl S3 {
         Ok((self.bucket_named("open")?, self.behind_nginx(&dropped.concat())?))
     }
 
+    /// The content of the object at an `s3://` URL.
+    pub fn fetch(&self, url: &str) -> Result<Vec<u8>> {
+        let (name, key) = url.strip_prefix("s3://").and_then(|rest| rest.split_once('/')).context("not an S3 URL")?;
+        Bucket { server: self, name: name.to_owned() }.get(key)
+    }
+
     fn bucket_named(&self, prefix: &str) -> Result<Bucket<'_>> {
         let bucket = Bucket { server: self, name: format!("{prefix}-{:08x}", fastrand::u32(..)) };
         self.agent.post(bucket.at_filer("")).send_empty().context("cannot create a bucket")?;

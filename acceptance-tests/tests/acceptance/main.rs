@@ -13,6 +13,7 @@ mod faults;
 mod import;
 mod install;
 mod jobs;
+mod kubernetes;
 mod lifecycle;
 mod packages;
 mod pulumi;

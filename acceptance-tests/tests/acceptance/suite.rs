@@ -9,6 +9,7 @@ macro_rules! on_every_backend {
         on!(terraform_flink_1_20, Terraform, Session::shared(Version::V1_20)?, [$($main,)*]);
         on!(opentofu_flink_2, OpenTofu, Session::shared(Version::V2)?, [$($main,)*]);
         on!(aiven_terraform, Terraform, testbed::stack::Aiven::on_real_flink()?, [$($main,)* $($other,)*]);
+        on!(kubernetes_terraform, Terraform, testbed::kubernetes::Kubernetes::shared()?, [$($main,)* $($other,)*]);
     };
 }
 

@@ -177,3 +177,8 @@ pub fn not_pruned(path: &str, problem: &Problem) -> Problem {
     let detail = format!("The next hand-over tries again to dispose of {path}.\n\n{}", indented(&problem.to_string()));
     Problem::new("An old savepoint was not disposed of", detail)
 }
+
+pub fn not_vacated(problem: &Problem) -> Problem {
+    let detail = format!("Its job has ended and its state is on record, but it may still take resources.\n\n{problem}");
+    Problem::new("An idle cluster was not removed", detail)
+}

@@ -2,6 +2,7 @@
 
 mod adoption;
 mod data_source;
+mod kubernetes;
 mod model;
 mod plan;
 

@@ -2,6 +2,7 @@
 
 use tfplug::{List, Map, Model, Timeouts, Value};
 
+use super::kubernetes::{self, KubernetesModel};
 use crate::handover::{Report, Wish};
 use crate::ledger::{BlueGreen, Deployment, Jar, JobSettings, Policy, SavepointFormat, SecretArgs, UpgradeMode};
 use crate::problem::Result;
@@ -48,6 +49,9 @@ pub struct DeploymentModel {
     /// risk during a replacement are refused.
     #[tf(optional, forces_replacement, validate(items(..=MOST_ENTRIES)))]
     pub flink_configuration: Value<Map<String>>,
+    /// The job's pods. Required on Kubernetes, and refused elsewhere.
+    #[tf(optional, forces_replacement)]
+    pub kubernetes: Value<KubernetesModel>,
     /// A savepoint or retained checkpoint to start from instead of the newest state. It is applied once: setting or
     /// changing it replaces the deployment, and leaving it in place does not rewind later upgrades.
     #[tf(optional, validate(length(1..=2048), one_line()))]
@@ -176,6 +180,7 @@ impl DeploymentModel {
                 .entries()
                 .map(|(key, value)| (key.clone(), value.clone()))
                 .collect(),
+            kubernetes: kubernetes::pods(&self.kubernetes).map(Box::new),
         }
     }
 
@@ -212,7 +217,12 @@ impl DeploymentModel {
             id: self.own_id(),
             created_at: self.facts.created_at.as_str().and_then(|at| at.parse().ok()).unwrap_or_default(),
             created_by: self.facts.created_by.get().unwrap_or_default(),
-            jar: Jar { version_id: folded(&self.version_id).unwrap_or_default(), version: 0, source_checksum: None },
+            jar: Jar {
+                version_id: folded(&self.version_id).unwrap_or_default(),
+                version: 0,
+                source_checksum: None,
+                in_image: None,
+            },
             job: self.job(),
             policy: self.policy(),
             suspended: self.suspended.is_true(),
@@ -244,6 +254,7 @@ impl DeploymentModel {
                 none if none.is_empty() => Value::Null,
                 options => options.into_iter().collect(),
             },
+            kubernetes: job.kubernetes.map(|pods| KubernetesModel::recalled(*pods)).into(),
             upgrade_mode: policy.upgrade_mode.spell(),
             savepoint_directory: policy.savepoint_directory.into(),
             savepoint_format: policy.savepoint_format.map_or(Value::Null, Word::spell),

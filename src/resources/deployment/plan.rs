@@ -84,6 +84,11 @@ pub fn check_size(config: &DeploymentModel) -> Result<()> {
 fn check(backend: &Backend, config: &DeploymentModel, planned: &DeploymentModel) -> Result<()> {
     backend.check_supported(<Deployments as tfplug::Resource>::NAME, config)?;
     config.place.planned_scope(backend)?;
+    if !config.kubernetes.is_null() && !backend.rules().runs_pods() {
+        let summary = format!("`kubernetes` is not supported on {}", backend.rules().name());
+        let detail = "It describes a job's own pods. Remove it, or set `kubernetes` in the provider block.";
+        return Err(Problem::new(summary, detail).at("kubernetes"));
+    }
     backend.rules().check(&planned.job(), &planned.policy())
 }
 
@@ -182,6 +187,7 @@ fn allow_respellings(plan: &mut UpdatePlan<DeploymentModel>) {
         ("version_id", folded(&new.version_id) == folded(&old.version_id)),
         ("entry_class", !new.entry_class.is_unknown() && now.entry_class == before.entry_class),
         ("program_args", !new.program_args.has_unknown() && now.program_args == before.program_args),
+        ("kubernetes", !new.kubernetes.has_unknown() && now.kubernetes == before.kubernetes),
         ("secret_args", !new.secret_args.has_unknown() && now.secret_args == before.secret_args),
         (
             "flink_configuration",

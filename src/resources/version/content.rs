@@ -9,7 +9,7 @@ use super::{VersionModel, Versions};
 use crate::jar::{Fingerprint, Input, JarError, Planned, Source, SourceError, Sources, StageError, StagedJar};
 use crate::problem::{Problem, Result};
 use crate::resources::backend::budget;
-use crate::resources::warn;
+use crate::resources::{Backend, warn};
 
 const PARALLEL_JARS: usize = 4;
 
@@ -40,9 +40,32 @@ impl Notes {
 }
 
 pub fn location() -> Validator<String> {
-    custom("be a path or an `https://`, `s3://`, `gs://` or `az://` URL", |text: &String| {
+    custom("be a path or an `https://`, `s3://`, `gs://`, `az://` or `local://` URL", |text: &String| {
         text.parse::<Source>().map(drop).map_err(|error| error.to_string())
     })
+}
+
+/// The URL of a jar that is in the job's image, and so is never read.
+pub fn in_image(source: &Value<String>) -> Option<String> {
+    match source.as_str()?.parse() {
+        Ok(Source::Image(url)) => Some(url),
+        _ => None,
+    }
+}
+
+/// Only pods have an image, and nothing can be packed into a jar that is in one.
+pub fn check_image(backend: &Backend, config: &VersionModel) -> Result<()> {
+    let Some(url) = in_image(&config.source) else { return Ok(()) };
+    if !backend.rules().runs_pods() {
+        let summary = format!("A `local://` source is not supported on {}", backend.rules().name());
+        Err(Problem::new(summary, format!("{url} is in a Kubernetes image. Give a path or a URL instead."))
+            .at("source"))
+    } else if config.libraries.known().is_some_and(|libraries| !libraries.is_empty()) {
+        let detail = "The provider cannot pack them into a jar that is in the image. Put them in the image too.";
+        Err(Problem::new("`libraries` cannot be added to a `local://` source", detail).at("libraries"))
+    } else {
+        Ok(())
+    }
 }
 
 /// One jar as it is configured, and as it was.
@@ -111,6 +134,7 @@ async fn checksum(cx: &Call<Versions>, jar: Jar, exists: bool) -> Result<(Value<
         return Ok((Value::Unknown, fingerprint));
     };
     let sources = match (&cx.data.sources, &source) {
+        (_, Source::Image(_)) if input == Input::Source => return Ok((Value::Null, None)),
         (Some(sources), _) => sources.clone(),
         (None, Source::File(_)) => Sources::default(),
         (None, _) => {

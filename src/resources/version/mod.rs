@@ -26,6 +26,7 @@ pub struct VersionModel {
     application_id: Value<String>,
     /// Where the provider reads the job's jar, of at most 8 GiB. A path is on the machine that runs the provider, and
     /// relative to the working directory. The jar may be built later in the same apply.
+    /// On Kubernetes, a `local://` URL names a jar in the image, which is never read.
     #[tf(required, validate(location()))]
     source: Value<String>,
     /// The SHA-256 of the jar at `source`, which is computed unless you set it. If you do, plans do not read the jar,
@@ -100,6 +101,7 @@ impl VersionModel {
         if !self.library_checksums.is_known() || self.library_checksums.has_unknown() {
             self.library_checksums = version.library_checksums.map_or(Value::Null, Value::from_iter);
         }
+        self.source = self.source.or(version.in_image.into());
         self.application_version_id = version.id.into();
         self.version = i64::from(version.number).into();
         self.main_class = self.main_class.into_known().or(version.main_class).into();
@@ -121,6 +123,7 @@ impl Versions {
         if let Some(backend) = &cx.data.backend {
             backend.check_supported(Self::NAME, config)?;
             config.place.planned_scope(backend)?;
+            content::check_image(backend, config)?;
         }
         Ok(())
     }
@@ -150,12 +153,21 @@ impl Resource for Versions {
         if plan.prior.library_checksums.is_null() && plan.prior.source.is_null() {
             plan.allow_in_place("library_checksums");
         }
+        // Of a jar in an image, only the path is known.
+        if content::in_image(&plan.prior.source) != content::in_image(&plan.planned.source) {
+            plan.require_replace("source");
+        }
         Ok(())
     }
 
     async fn create(&self, cx: &mut Call<Self>, planned: VersionModel) -> Result<VersionModel, Failure<VersionModel>> {
         let (backend, budget) = (cx.data.backend()?, budget(cx, planned.timeouts.create()));
         let parent = planned.place.parent(backend, &planned.application_id);
+        if let Some(url) = content::in_image(&planned.source) {
+            let (app, checksum) = (budget.spend(parent).await?, folded(&planned.source_checksum));
+            let version = backend.catalog().create_image_version(&app.key, &url, checksum.as_deref());
+            return Ok(planned.describing(&app.key, budget.spend(version).await?));
+        }
         let (app, staged) =
             budget.spend(futures::future::try_join(parent, content::stage(cx.data.sources()?, &planned))).await?;
         let jar = NewVersion {

@@ -126,7 +126,7 @@ pub fn sighting(record: Option<&Record>) -> Sighting {
 }
 
 pub fn jar(version_id: &str, versions: &[Version]) -> Jar {
-    let deleted = || Jar { version_id: version_id.to_owned(), version: 0, source_checksum: None };
+    let deleted = || Jar { version_id: version_id.to_owned(), version: 0, source_checksum: None, in_image: None };
     versions.iter().find(|version| version.id == version_id).map_or_else(deleted, Version::jar)
 }
 

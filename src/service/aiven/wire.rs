@@ -70,6 +70,7 @@ impl From<&JarVersion> for Version {
             source_checksum: None,
             library_checksums: None,
             main_class: None,
+            in_image: None,
             file: FileInfo {
                 sha256: file.file_sha256.clone(),
                 size: file.file_size,

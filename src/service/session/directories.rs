@@ -28,7 +28,7 @@ pub struct Found {
     pub snapshot: Snapshot,
 }
 
-pub(super) async fn newest(directories: &dyn Directories, run: &Run) -> Remains {
+pub async fn newest(directories: &dyn Directories, run: &Run) -> Remains {
     let mut found = Vec::new();
     for directory in run.places.checkpoints.iter().chain(&run.places.savepoints) {
         match directories.snapshots(directory).await {

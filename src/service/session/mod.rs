@@ -1,13 +1,13 @@
 //! [`Jobs`] on a Flink session cluster, through its REST API.
 
 mod api;
-mod causes;
+pub(super) mod causes;
 mod cluster;
 mod connection;
-mod directories;
+pub(super) mod directories;
 mod health;
-mod listing;
-mod options;
+pub(super) mod listing;
+pub(super) mod options;
 mod prepare;
 mod remains;
 mod start;

@@ -14,16 +14,17 @@ pub const SAVEPOINT_DIRECTORY: Names =
     Names(&["execution.checkpointing.savepoint-dir", "state.savepoints.dir", "savepoints.state.backend.fs.dir"]);
 pub const CHECKPOINT_DIRECTORY: Names =
     Names(&["execution.checkpointing.dir", "state.checkpoints.dir", "state.backend.fs.checkpointdir"]);
-const OWN_SUBDIRECTORY: Names = Names(&["execution.checkpointing.create-subdir", "state.checkpoints.create-subdir"]);
+pub const OWN_SUBDIRECTORY: Names =
+    Names(&["execution.checkpointing.create-subdir", "state.checkpoints.create-subdir"]);
 const RESTART_STRATEGY: Names = Names(&["restart-strategy.type", "restart-strategy"]);
 const INTERVAL: Names = Names(&["execution.checkpointing.interval"]);
-const RETENTION: Names = Names(&["execution.checkpointing.externalized-checkpoint-retention"]);
+pub const RETENTION: Names = Names(&["execution.checkpointing.externalized-checkpoint-retention"]);
 const RESTORE_PATH: Names = Names(&["execution.state-recovery.path", "execution.savepoint.path"]);
 const CLAIM_MODE: Names = Names(&["execution.state-recovery.claim-mode", "execution.savepoint-restore-mode"]);
 const IGNORE_UNCLAIMED: Names =
     Names(&["execution.state-recovery.ignore-unclaimed-state", "execution.savepoint.ignore-unclaimed-state"]);
 const JOB_ID: Names = Names(&["$internal.pipeline.job-id"]);
-const RETAIN: &str = "RETAIN_ON_CANCELLATION";
+pub const RETAIN: &str = "RETAIN_ON_CANCELLATION";
 
 impl Names {
     pub fn find<'a>(&self, options: &'a Options) -> Option<&'a str> {
@@ -88,7 +89,7 @@ fn objection(key: &str, value: &str, keeps_state: bool, restart_enabled: bool) -
 }
 
 /// The user's options, and those that let the job be stopped or cancelled without losing its state.
-pub(super) fn for_job(name: &str, deployment: &Deployment, cluster: &Options, savepoint_root: Option<&str>) -> Options {
+pub fn for_job(name: &str, deployment: &Deployment, cluster: &Options, savepoint_root: Option<&str>) -> Options {
     let written = deployment.job.flink_configuration.iter();
     let mut options: Options = written.map(|(key, value)| (key.trim().to_owned(), value.clone())).collect();
     options.entry("pipeline.name".to_owned()).or_insert_with(|| name.to_owned());

@@ -1,0 +1,79 @@
+//! What the operator, kubectl and Helm do to a FlinkDeployment.
+
+use anyhow::Result;
+use serde_json::json;
+use testbed::job::Jar;
+use testbed::stack::{DEPLOYMENT, SOURCE};
+use testbed::wait;
+
+use super::new_stack;
+
+#[test]
+fn an_edit_is_drift_but_a_restart_by_the_operator_is_not() -> Result<()> {
+    let (mut stack, cluster) = new_stack()?;
+    let first = stack.deploy()?.job;
+    let uid = cluster.deployment()?["metadata"]["uid"].take();
+
+    cluster
+        .patch(&json!({ "spec": { "flinkConfiguration": { "pipeline.jobvertex-parallelism-overrides": "0:2" } } }))?;
+    let rescaled = cluster.await_job("RUNNING")?;
+    assert_ne!(rescaled, first);
+    stack.journal.await_progress(&rescaled)?;
+    stack.workspace.check_plan_is_empty()?;
+
+    // The operator turns this edit down, and acts on nothing more until it is undone.
+    cluster.patch(&json!({ "spec": { "job": { "parallelism": 0 } } }))?;
+    wait::until("the operator's error", || Ok(cluster.deployment()?["status"]["error"].is_string()))?;
+    assert_eq!(stack.apply()?.succeeded()?.action(DEPLOYMENT), "replace");
+    stack.running()?;
+
+    // A job that was resumed by hand has newer state than the store knows of.
+    stack.config.deployment.set("suspended", true);
+    stack.apply()?.succeeded()?;
+    assert!(stack.live_jobs()?.is_empty());
+    cluster.patch(&json!({ "spec": { "job": { "state": "running" } } }))?;
+    stack.journal.await_progress(&cluster.await_job("RUNNING")?)?;
+    stack.config.deployment.set("suspended", false);
+    let job = stack.deploy()?.job;
+    stack.journal.read()?.check_exactly_once()?;
+    assert_eq!(cluster.deployment()?["metadata"]["uid"], uid, "one object lasts through it all");
+
+    cluster.server.delete(&format!("{}/{}", cluster.path("flinkdeployments"), stack.name()))?;
+    wait::until("the object to go", || Ok(cluster.deployments()?.is_empty()))?;
+    stack.deploy()?;
+    assert!(stack.workspace.attribute(DEPLOYMENT, "restored_from")?.contains(&format!("{job}/chk-")));
+    stack.finish_after_failures().map(drop)
+}
+
+#[test]
+fn a_flink_deployment_in_the_way_is_refused_or_taken_over() -> Result<()> {
+    let (mut stack, cluster) = new_stack()?;
+    let job = json!({
+        "jarURI": format!("local://{}/{SOURCE}", stack.workspace.path().display()),
+        "args": stack.journal.arguments(),
+        "parallelism": 1,
+    });
+    // Helm's usual object: stateless, without a directory, and under a job ID that the operator chose.
+    let spec = json!({ "image": "flink:1.20", "flinkVersion": "v1_20", "serviceAccount": "flink", "job": job });
+    let object = json!({ "apiVersion": "flink.apache.org/v1beta1", "kind": "FlinkDeployment", "metadata": { "name": "by-helm" }, "spec": spec });
+    let created = cluster.server.create(&cluster.path("flinkdeployments"), object)?;
+    let foreign = cluster.await_job("RUNNING")?;
+    stack.journal.await_progress(&foreign)?;
+
+    stack.build(&Jar::new("2"))?;
+    super::set_pods(&mut stack, json!({ "name": "by-helm" }));
+    stack.apply()?.failed_with(&["in the way", &format!("take_over_job_id = \"{foreign}\"")])?;
+    assert_eq!(cluster.deployment()?["spec"], created["spec"]);
+
+    super::set_pods(&mut stack, json!({}));
+    stack.config.deployment.set("take_over_job_id", foreign.as_str());
+    assert_eq!(stack.deploy()?.build, "2");
+    assert_eq!(cluster.deployment()?["metadata"]["uid"], created["metadata"]["uid"]);
+
+    stack.workspace.lose_state()?;
+    stack.config.deployment.remove("take_over_job_id");
+    stack.config.provider.set("store", stack.files().join("another-store").display().to_string());
+    stack.apply()?.failed_with(&["already running", "take_over_job_id"])?;
+    assert_eq!(stack.live_jobs()?.len(), 1);
+    stack.journal.read()?.check_exactly_once()
+}

@@ -1,0 +1,99 @@
+//! What a job has saved, from the operator's report and from the job's own directories.
+
+use std::time::Duration;
+
+use tokio::time::timeout;
+
+use super::Kubernetes;
+use super::object::Object;
+use super::stop::has_checkpoints;
+use crate::ledger::{Ended, Ending, Remains, Run, SnapshotKind};
+use crate::problem::Result;
+use crate::service::Application;
+use crate::service::session::directories;
+use crate::service::session::options::{CHECKPOINT_DIRECTORY, OWN_SUBDIRECTORY, RETAIN, RETENTION, directory};
+
+/// A job that is cancelled for being stuck must not be waited for without end.
+const LAST_CHECKPOINT_TIME: Duration = Duration::from_secs(90);
+
+impl Kubernetes {
+    /// The operator, too, stops a job into its own savepoint directory, and may run it under a job ID of its choosing.
+    pub(super) async fn search_directories(&self, run: &Run, object: Option<&Object>) -> Remains {
+        let mut run = run.clone();
+        let root = run.deployment.policy.savepoint_directory.as_deref().filter(|_| !run.places.checkpoints.is_empty());
+        run.places.savepoints.extend(root.map(|root| format!("{}/{}", directory(root), run.job_id)));
+        let options = object.map(Object::options).unwrap_or_default();
+        let is_shared = OWN_SUBDIRECTORY.find(&options).is_some_and(|own| !own.eq_ignore_ascii_case("true"));
+        let job = object.filter(|object| object.is_current()).and_then(|object| object.text("/status/jobStatus/jobId"));
+        if let Some((root, job)) = CHECKPOINT_DIRECTORY.find(&options).zip(job).filter(|_| !is_shared) {
+            run.places.checkpoints.insert(format!("{}/{job}", directory(root)));
+        }
+        directories::newest(&*self.directories, &run).await
+    }
+
+    pub(super) async fn hazard(&self, app: &Application, run: &Run, refresh: bool) -> Result<Option<String>> {
+        let hazard = |why: &str| Ok(Some(why.to_owned()));
+        let Some(object) = self.find(app, run).await? else { return Ok(None) };
+        let Some(object) = self.look_again(app, object).await?.filter(Object::is_live) else { return Ok(None) };
+        if !has_checkpoints(&object) {
+            return hazard("it has no checkpoint directory");
+        } else if RETENTION.find(&object.options()).is_some_and(|retention| !retention.eq_ignore_ascii_case(RETAIN)) {
+            return hazard("its checkpoints are not retained on cancellation");
+        }
+        let mut has_checkpoint = !run.adopted;
+        if refresh && let Ok(outcome) = timeout(LAST_CHECKPOINT_TIME, self.checkpoint(app, &object)).await {
+            has_checkpoint |= outcome?.is_ok();
+        }
+        if has_checkpoint && object.is_cancellable() {
+            return Ok(None);
+        }
+        // Without a JobManager the object has to be deleted, and only the ledger's directories are left to go by.
+        let known = Some(&object).filter(|object| object.is_cancellable());
+        match self.search_directories(run, known).await {
+            Remains::Snapshot(_) => Ok(None),
+            _ if known.is_some() => hazard("it is not known to have completed a checkpoint"),
+            Remains::Unknown(why) => hazard(&format!("its JobManager does not answer, and {why}")),
+            Remains::Nothing => hazard("its JobManager does not answer, and no checkpoint of its own can be found"),
+        }
+    }
+
+    pub(super) async fn what_is_left(&self, app: &Application, run: &Run, how: Ending) -> Result<Ended> {
+        let object = self.find(app, run).await?;
+        if let Some(savepoint) = object.as_ref().and_then(Object::stop_savepoint) {
+            return Ok(Ended { how: Ending::Stopped, remains: Remains::Snapshot(savepoint) });
+        }
+        // The operator keeps an older path when a job fails before it has restored, so the directories come first.
+        let found = self.search_directories(run, object.as_ref()).await;
+        let reported = object.as_ref().and_then(Object::last_snapshot);
+        let left_nothing = match &object {
+            Some(object) => object.was_seen_to_end() || object.start_time().is_none(),
+            None => self.memory().never_ran.contains(&run.job_id),
+        };
+        let remains = match (found, reported) {
+            (Remains::Snapshot(snapshot), _) | (_, Some(snapshot)) => Remains::Snapshot(snapshot),
+            (found, None) if run.trial.is_some() && (left_nothing || found == Remains::Nothing) => Remains::Nothing,
+            (Remains::Nothing, None) if run.places.checkpoints.is_empty() => Remains::Nothing,
+            (Remains::Unknown(why), None) => Remains::Unknown(why),
+            (Remains::Nothing, None) => {
+                Remains::Unknown(format!("the operator does not say what job {} saved last", run.job_id))
+            }
+        };
+        // The operator writes FINISHED over any end once it suspends a job, and another's options may restart it.
+        let is_own_end = !run.adopted && object.is_some_and(|object| !object.wants_suspension());
+        Ok(match (how, &remains) {
+            (Ending::Finished, Remains::Snapshot(last)) if last.kind == SnapshotKind::Savepoint => {
+                Ended { how: Ending::Stopped, remains }
+            }
+            (Ending::Finished, _) if is_own_end => Ended { how, remains: Remains::Nothing },
+            (Ending::Finished, _) => Ended { how: Ending::Cancelled, remains },
+            _ => Ended { how, remains },
+        })
+    }
+}
+
+/// Whether a job whose end is on record runs again, or has run again and saved more.
+pub fn has_moved_on(object: &Object, run: &Run) -> bool {
+    let is_recorded =
+        |path: &str| matches!(&run.ended, Some(Ended { remains: Remains::Snapshot(left), .. }) if left.is_at(path));
+    object.is_live() || object.last_snapshot().is_some_and(|last| !is_recorded(&last.path))
+}

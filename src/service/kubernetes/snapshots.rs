@@ -1,0 +1,158 @@
+//! Checkpoints, savepoints and disposals, which the operator does for a FlinkStateSnapshot.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::Kubernetes;
+use super::api::{Collection, OPERATOR_API, SNAPSHOTS, name_of};
+use super::diagnosis::operator_error;
+use super::object::Object;
+use super::objects::{OPERATOR_PATIENCE, no_operator};
+use crate::clock::Pace;
+use crate::ledger::{Run, SavepointFormat, Snapshot};
+use crate::problem::{Problem, Result};
+use crate::service::session::options::directory;
+use crate::service::{Application, SavepointRequest};
+
+/// How long a checkpoint may be declined because tasks are starting or finishing.
+const UNREADY_FOR_CHECKPOINT: Duration = Duration::from_secs(15);
+
+pub fn format_type(format: SavepointFormat) -> &'static str {
+    match format {
+        SavepointFormat::Native => "NATIVE",
+        SavepointFormat::Canonical => "CANONICAL",
+    }
+}
+
+impl Kubernetes {
+    /// The checkpoint's path, which may be empty, or why there is none.
+    pub(super) async fn checkpoint(&self, app: &Application, object: &Object) -> Result<Result<String, String>> {
+        let pace = Pace::new(Duration::from_secs(1), Duration::from_secs(2));
+        loop {
+            match self.snapshot(app, object, "checkpoint", json!({})).await? {
+                Err(cause) if cause.contains("Not all required tasks") && pace.elapsed() < UNREADY_FOR_CHECKPOINT => {}
+                outcome => return Ok(outcome),
+            }
+            pace.pause().await;
+        }
+    }
+
+    pub(super) async fn take_savepoint(
+        &self,
+        app: &Application,
+        run: &Run,
+        request: &SavepointRequest,
+    ) -> Result<Snapshot> {
+        let failed = |cause: &str| {
+            let detail = format!(
+                "A savepoint of job {} failed:\n\n  {}\n\nCheck that all of the job's tasks run, and that its pods can write to \
+                 the directory.",
+                run.job_id,
+                cause.replace('\n', "\n  ")
+            );
+            Problem::new("The running job could not take a savepoint", detail)
+        };
+        let object = self.find(app, run).await?.ok_or_else(|| failed("its FlinkDeployment is gone"))?;
+        let path = request.directory.as_deref().map(directory);
+        // Left to its default, deleting the object would delete the files.
+        let savepoint = json!({ "path": path, "formatType": format_type(request.format), "disposeOnDelete": false });
+        let path = self.snapshot(app, &object, "savepoint", savepoint).await?.map_err(|cause| failed(&cause))?;
+        if path.is_empty() {
+            return Err(failed("the operator reported no path"));
+        }
+        // A savepoint commits no output and may be deleted, so it should not stay the job's newest state.
+        if let Err(cause) = self.checkpoint(app, &object).await? {
+            tracing::debug!(cause, "no checkpoint after the savepoint");
+        }
+        Ok(Snapshot::fresh_savepoint(path))
+    }
+
+    pub(super) async fn dispose_savepoint(&self, app: &Application, path: &str) -> Result<()> {
+        let failed = |cause: &str| {
+            let detail = format!("Deleting {path} failed:\n\n  {cause}\n\nTry again, or delete it yourself.");
+            Problem::new("The savepoint could not be disposed of", detail)
+        };
+        let object = self.labelled(app).await?.into_iter().find(Object::is_running);
+        let object = object.ok_or_else(|| failed("the operator disposes of savepoints only through a running job"))?;
+        let snapshots = self.api.collection(SNAPSHOTS, &app.key.scope.project)?;
+        let savepoint = json!({ "path": path, "alreadyExists": true, "disposeOnDelete": true });
+        let done = self.order(app, &object, "savepoint", savepoint).await?;
+        let (mut left, pace) = (discard(&snapshots, done).await?, Pace::brisk());
+        while let Some(mut snapshot) = left {
+            if pace.elapsed() < OPERATOR_PATIENCE {
+                left = snapshots.next(&snapshot).await?;
+                continue;
+            }
+            // The operator would keep the object, and try again, for ever.
+            snapshot["spec"]["savepoint"]["disposeOnDelete"] = json!(false);
+            snapshots.replace(&snapshot).await?.ok();
+            return Err(failed("the operator did not manage to. Its log says why"));
+        }
+        Ok(())
+    }
+
+    async fn snapshot(
+        &self,
+        app: &Application,
+        object: &Object,
+        kind: &str,
+        details: Value,
+    ) -> Result<Result<String, String>> {
+        let done = self.order(app, object, kind, details).await?;
+        let text = |field: &str| done["status"][field].as_str().unwrap_or_default();
+        let outcome =
+            if text("state") == "COMPLETED" { Ok(text("path").to_owned()) } else { Err(operator_error(text("error"))) };
+        discard(&self.api.collection(SNAPSHOTS, &app.key.scope.project)?, done).await?;
+        Ok(outcome)
+    }
+
+    /// Creates a FlinkStateSnapshot, and returns it once it has an outcome.
+    async fn order(&self, app: &Application, object: &Object, kind: &str, details: Value) -> Result<Value> {
+        let snapshots = self.api.collection(SNAPSHOTS, &app.key.scope.project)?;
+        let name = format!("{}-{:.12}", object.name(), Uuid::new_v4().simple().to_string());
+        // With an owner, one that a killed run leaves goes with the FlinkDeployment. A disposal must not.
+        let owner = json!({ "apiVersion": OPERATOR_API, "kind": "FlinkDeployment", "name": object.name(), "uid": object.uid() });
+        let owners: Vec<_> = [owner].into_iter().filter(|_| details["disposeOnDelete"] != true).collect();
+        let manifest = json!({
+            "apiVersion": OPERATOR_API,
+            "kind": "FlinkStateSnapshot",
+            "metadata": { "name": name, "ownerReferences": owners },
+            "spec": { "jobReference": { "kind": "FlinkDeployment", "name": object.name() }, "backoffLimit": 0, kind: details },
+        });
+        let mut seen = match snapshots.create(&manifest, false).await? {
+            Ok(created) => Some(created),
+            Err(status) if status.code == 409 => snapshots.get(&name).await?,
+            Err(status) => return Err(snapshots.refused(&status)),
+        };
+        let pace = Pace::brisk();
+        while let Some(snapshot) = seen {
+            let status = &snapshot["status"];
+            if matches!(status["state"].as_str(), Some("COMPLETED" | "FAILED" | "ABANDONED"))
+                || status["error"].is_string()
+            {
+                return Ok(snapshot);
+            } else if status.is_null() && pace.elapsed() >= OPERATOR_PATIENCE * 2 {
+                discard(&snapshots, snapshot).await?;
+                return Err(no_operator(app, object, OPERATOR_PATIENCE * 2));
+            }
+            seen = snapshots.next(&snapshot).await?;
+        }
+        Err(Problem::new(
+            "The snapshot was withdrawn",
+            format!("Something deleted FlinkStateSnapshot {name}. Apply again."),
+        ))
+    }
+}
+
+/// Deletes the snapshot object, and returns it unless it is known to be gone.
+async fn discard(snapshots: &Collection<'_>, snapshot: Value) -> Result<Option<Value>> {
+    let mut left = Some(snapshot);
+    while let Some(snapshot) = &left
+        && !snapshots.delete(snapshot).await?
+    {
+        left = snapshots.get(name_of(snapshot)).await?;
+    }
+    Ok(left)
+}

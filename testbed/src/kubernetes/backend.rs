@@ -1,0 +1,159 @@
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::{Value, json};
+
+use super::ApiServer;
+use super::operator::Operator;
+use crate::flink::{Cluster, Job, Rest, Version};
+use crate::s3::{self, S3};
+use crate::stack::{Backend, Configuration};
+use crate::wait;
+
+/// The newest that release 1.15 of the operator and the testbed have in common.
+const FLINK: Version = Version::V1_20;
+
+/// A namespace with an operator of its own, and a store in a bucket. Clones share them.
+///
+/// The provider's user has the Role that the Kubernetes guide prints, and no more.
+#[derive(Clone)]
+pub struct Kubernetes {
+    pub server: &'static ApiServer,
+    pub namespace: String,
+    flink: Rest,
+    store: String,
+    kubeconfig: PathBuf,
+    /// The operator ends with the last clone.
+    is_working: Arc<AtomicBool>,
+}
+
+impl Kubernetes {
+    pub fn shared() -> Result<Self> {
+        let (server, namespace) = (ApiServer::shared()?, format!("team-{:08x}", fastrand::u32(..)));
+        let new = Self {
+            store: S3::shared()?.bucket()?.url("flink"),
+            flink: Cluster::shared(FLINK)?.rest().clone(),
+            kubeconfig: server.kubeconfig()?,
+            is_working: Arc::new(AtomicBool::new(true)),
+            server,
+            namespace,
+        };
+        Self::admit(server, &new.namespace)?;
+        Operator::new(server, &new.namespace, new.flink.clone()).spawn(Arc::downgrade(&new.is_working));
+        Ok(new)
+    }
+
+    /// Creates a namespace on any server, in which the provider's user has the guide's Role.
+    pub fn admit(server: &ApiServer, namespace: &str) -> Result<()> {
+        let guide = std::fs::read_to_string(crate::workspace().join("docs/guides/kubernetes.md"))?;
+        let role =
+            guide.split("```").find_map(|block| block.strip_prefix("yaml").filter(|it| it.contains("kind: Role\n")));
+        server.create("/api/v1/namespaces", json!({ "metadata": { "name": namespace } }))?;
+        let role = server.create(&path(namespace, "roles"), role.context("the guide has no Role")?)?;
+        let binding = json!({
+            "metadata": { "name": "provider" },
+            "roleRef": { "kind": "Role", "name": role["metadata"]["name"] },
+            "subjects": [{ "kind": "User", "name": ApiServer::USER }],
+        });
+        server.create(&path(namespace, "rolebindings"), binding).map(drop)
+    }
+
+    /// Takes the operator down, or brings it back.
+    pub fn set_operator(&self, is_working: bool) {
+        self.is_working.store(is_working, Ordering::SeqCst);
+    }
+
+    pub fn flink(&self) -> &Rest {
+        &self.flink
+    }
+
+    /// The API path of the namespace's `pods`, `roles`, `flinkdeployments` or the like.
+    pub fn path(&self, plural: &str) -> String {
+        path(&self.namespace, plural)
+    }
+
+    pub fn deployments(&self) -> Result<Vec<Value>> {
+        self.server.list(&self.path("flinkdeployments"))
+    }
+
+    /// The namespace's only FlinkDeployment.
+    pub fn deployment(&self) -> Result<Value> {
+        let mut all = self.deployments()?;
+        ensure!(all.len() == 1, "there are {} FlinkDeployments", all.len());
+        Ok(all.remove(0))
+    }
+
+    /// Merges `change` into the only FlinkDeployment, as `kubectl patch` does.
+    pub fn patch(&self, change: &Value) -> Result<()> {
+        let object = self.deployment()?;
+        let name = object["metadata"]["name"].as_str().context("it has no name")?;
+        self.server.patch(&format!("{}/{name}", self.path("flinkdeployments")), change).map(drop)
+    }
+
+    /// Waits until the operator has seen the newest spec and reports its job as `state`, and returns the job's ID.
+    pub fn await_job(&self, state: &str) -> Result<String> {
+        wait::for_value(&format!("the operator to report {state}"), || {
+            let object = self.deployment()?;
+            let (job, is_observed) = (
+                &object["status"]["jobStatus"],
+                object["status"]["observedGeneration"] == object["metadata"]["generation"],
+            );
+            Ok(job["jobId"].as_str().filter(|_| is_observed && job["state"] == state).map(str::to_owned))
+        })
+    }
+
+    /// The least that a deployment's `kubernetes` needs here: a version, and a lasting volume at `files`.
+    pub fn pods(files: &Path) -> Value {
+        let main = json!({ "name": "flink-main-container", "volumeMounts": [{ "name": "files", "mountPath": files }] });
+        let pod = json!({ "containers": [main], "volumes": [{ "name": "files", "hostPath": { "path": files } }] });
+        json!({ "flink_version": "1.20", "spec_overrides": json!({ "podTemplate": { "spec": pod } }).to_string() })
+    }
+}
+
+pub(super) fn path(namespace: &str, plural: &str) -> String {
+    let root = match plural {
+        "roles" | "rolebindings" => "apis/rbac.authorization.k8s.io/v1",
+        _ if plural.starts_with("flink") => "apis/flink.apache.org/v1beta1",
+        _ => "api/v1",
+    };
+    format!("/{root}/namespaces/{namespace}/{plural}")
+}
+
+impl Backend for Kubernetes {
+    fn configure(&self, configuration: &mut Configuration, files: &Path) {
+        let endpoint = S3::shared().map(S3::endpoint).unwrap_or_default();
+        configuration.provider.set("kubernetes", json!({ "config_path": self.kubeconfig }));
+        configuration.provider.set("store", self.store.as_str()).set("store_options", s3::WRITER.options(endpoint));
+        configuration.application.set("project", self.namespace.as_str());
+        configuration.deployment.set("kubernetes", Self::pods(files));
+        configuration.deployment.set("savepoint_directory", format!("file://{}/savepoints", files.display()));
+    }
+
+    fn flink_version(&self) -> Version {
+        FLINK
+    }
+
+    fn live_jobs(&self) -> Result<Vec<Job>> {
+        self.flink.live_jobs()
+    }
+
+    /// The operator would restart a job that was cancelled through Flink alone.
+    fn cancel(&self, job: &str) -> Result<()> {
+        let holder = self.deployments()?.into_iter().find(|object| object["status"]["jobStatus"]["jobId"] == job);
+        let name = holder.as_ref().and_then(|object| object["metadata"]["name"].as_str());
+        let Some(name) = name.filter(|_| self.is_working.load(Ordering::SeqCst)) else { return self.flink.cancel(job) };
+        let object = format!("{}/{name}", self.path("flinkdeployments"));
+        let mode = if holder.as_ref().is_some_and(|it| it["spec"]["job"]["upgradeMode"] == "stateless") {
+            "stateless"
+        } else {
+            "last-state"
+        };
+        self.server.patch(&object, &json!({ "spec": { "job": { "state": "suspended", "upgradeMode": mode } } }))?;
+        wait::until("the operator to cancel the job", || {
+            let state = self.server.get(&object)?["status"]["jobStatus"]["state"].take();
+            Ok(state == "CANCELED" || state == "FINISHED")
+        })
+    }
+}
