@@ -75,6 +75,11 @@ impl Budget {
     }
 }
 
+/// The time of day, moved on by however far a test's paused clock has run ahead.
+pub fn now() -> jiff::Timestamp {
+    jiff::Timestamp::now() + Instant::now().into_std().saturating_duration_since(std::time::Instant::now())
+}
+
 /// A duration as people write it: `1h 30m`.
 pub fn spell(duration: Duration) -> String {
     format!("{:#}", jiff::SignedDuration::try_from(duration).unwrap_or(jiff::SignedDuration::MAX))

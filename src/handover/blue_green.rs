@@ -15,7 +15,8 @@ impl Turn<'_> {
         let Some(blue) = self.live(Slot::Main) else { return Err(messages::taken_over(&self.app)) };
         if let Some(request) = Retirement::for_successor(&blue, &launch).savepoint_request() {
             self.commit().await?;
-            let savepoint = self.budget.spend(self.jobs.savepoint(&self.app, &blue, &request)).await?;
+            let savepoint = self.budget.spend(self.jobs.savepoint(&self.app, &blue, &request)).await;
+            let savepoint = savepoint.map_err(messages::no_savepoint_for_green)?;
             self.ledger.remember_savepoint(&savepoint, &blue);
             if launch.start == Start::Newest {
                 launch.start = Start::Chosen(State::Known(savepoint));

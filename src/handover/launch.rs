@@ -5,13 +5,11 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-
 use super::messages;
 use super::settle::Purpose;
 use super::turn::{Slot, Turn};
 use super::wish::Start;
-use crate::clock::Pace;
+use crate::clock::{self, Pace};
 use crate::ledger::ids::JobId;
 use crate::ledger::{Deployment, Ended, Ending, Lineage, Remains, Run, Snapshot, SnapshotKind, State, Trial};
 use crate::problem::Result;
@@ -110,7 +108,7 @@ impl Turn<'_> {
             contested: rival.is_some(),
         };
         let run = Run {
-            started_at: Timestamp::now(),
+            started_at: clock::now(),
             places,
             origin: origin.into_snapshot(),
             trial: Some(trial),
@@ -159,11 +157,19 @@ impl Turn<'_> {
     /// A job that the service has forgotten, though it remembers the ID, ran without the ledger knowing.
     async fn remains_of_unlisted(&self, run: &Run, launch: &Launch, contested: bool) -> Result<Remains> {
         Ok(if contested {
-            self.budget.spend(async { Ok(self.jobs.search(&self.app, run).await) }).await?
+            self.remains_of_expired(run).await?
         } else if self.saw_live_job && launch.start == Start::Newest {
             Remains::Nothing
         } else {
             Remains::Unknown(messages::records_behind())
+        })
+    }
+
+    /// The job may have worked for long, and then been stopped into a directory that is not its own.
+    async fn remains_of_expired(&self, run: &Run) -> Result<Remains> {
+        Ok(match self.budget.spend(async { Ok(self.jobs.search(&self.app, run).await) }).await? {
+            Remains::Nothing => Remains::Unknown(messages::nothing_in_directories(run)),
+            found => found,
         })
     }
 
@@ -211,6 +217,10 @@ impl Turn<'_> {
                     // This jar fails before it submits a job, so the pending submission does too.
                     Ok(Submission::Rejected(_)) => {
                         self.end(slot, Ended { how: Ending::Refused, remains: Remains::Nothing })
+                    }
+                    Ok(Submission::Duplicate) if !self.lists(&pending).await? => {
+                        let remains = self.remains_of_expired(&pending).await?;
+                        self.end(slot, Ended { how: Ending::Lost, remains });
                     }
                     _ => self.warnings.push(messages::may_still_start(&pending)),
                 }

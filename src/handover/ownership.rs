@@ -156,6 +156,7 @@ impl Turn<'_> {
         let untouched = self.ledger.live_run().is_some_and(|run| run.adopted && !run.stopping);
         if let Some(before) = self.before_adoption.take().filter(|_| untouched) {
             self.ledger.run = before.run;
+            self.ledger.last_job = before.last_job;
             self.ledger.taken_over = before.taken_over;
             self.ledger.fallback = before.fallback;
             self.ledger

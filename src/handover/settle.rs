@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use super::messages;
 use super::turn::{Slot, Turn};
+use crate::clock;
 use crate::ledger::{Ended, Ending, Remains, Run};
 use crate::problem::Result;
 use crate::service::{Health, Sighting};
 
 /// Waiting for a checkpoint that is rarer than this would hold up every recovery from a restart of the cluster.
 const LONGEST_AWAITED_INTERVAL: Duration = Duration::from_secs(120);
+/// Empty directories show that a job this new saved nothing. An older one may have been stopped into other directories.
+const NEW_FOR: Duration = Duration::from_secs(10 * 60);
 
 /// What the operation is going to do, which decides how sure it must be about a forgotten job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,11 +130,17 @@ impl Turn<'_> {
         if matches!(before, Remains::Snapshot(_) | Remains::Nothing) && remains != before {
             return Err(messages::still_checkpointing(run));
         }
-        let remains = match remains {
-            Remains::Nothing if run.trial.is_none() => Remains::Unknown(messages::nothing_in_directories(run)),
-            found => found,
+        let is_new = run.trial.is_some() && clock::now() < run.started_at + NEW_FOR;
+        let (how, remains) = match remains {
+            Remains::Nothing if !is_new => (Ending::Lost, Remains::Unknown(messages::nothing_in_directories(run))),
+            // The submission may have reached the process that serves now, and so keeps its ID.
+            Remains::Nothing if !run.seen && survey.site.incarnation.is_some() => {
+                self.amend(slot, |run| run.site = survey.site);
+                (Ending::NotStarted, Remains::Nothing)
+            }
+            found => (Ending::Lost, found),
         };
-        self.end(slot, Ended { how: Ending::Lost, remains });
+        self.end(slot, Ended { how, remains });
         Ok(Sighting::Absent)
     }
 

@@ -306,6 +306,8 @@ impl Operator {
             self.world.flink().shut_down_other_sites();
             self.run(Command::ForceDestroy, &Run::default()).await;
             self.name_newest_state();
+        } else if says("remove `blue_green`") {
+            self.config.policy.blue_green = None;
         } else if says("upgrade_mode = \"savepoint\"") {
             self.config.policy.upgrade_mode = UpgradeMode::Savepoint;
         } else if says("upgrade_mode = \"last_state\"") {

@@ -54,8 +54,10 @@ struct Life {
     named: bool,
     /// A create has returned it as healthy.
     proven: bool,
-    /// Nothing shows any more that it got beyond its origin.
-    traceless: bool,
+    /// It failed its trial without retaining a checkpoint, so its origin stands.
+    written_off: bool,
+    /// The cluster forgot it in its first minutes, and its directories do not show what it saved.
+    vanished: bool,
     /// It ran when the user forced a destroy.
     given_up: bool,
 }
@@ -129,7 +131,7 @@ impl Oracle {
             let intent = &self.intents[life.intent];
             intent.stateless || (intent.application != application && self.disowned.contains(&intent.application))
         };
-        let holds = |life: &Life| life.newest.contains(&state) || (life.traceless && life.origin == state);
+        let holds = |life: &Life| life.newest.contains(&state) || (life.written_off && life.origin == state);
         self.holding().any(holds)
             || (state.is_none() && (self.holders.contains(&None) || self.holding().any(leaves_nothing)))
     }
@@ -155,12 +157,15 @@ impl Oracle {
         }
         let is_fork = |life: &Life| origin.is_some_and(|origin| life.forks.contains(&(origin, run)));
         let named = intent.start_is_new && intent.starting_savepoint.as_deref() == Some(path);
+        let taken_over = intent.takes_over.is_some_and(|old| self.life(old).newest.contains(&origin));
         let asked = (intent.stateless && origin.is_none())
             || named
-            || intent.takes_over.is_some_and(|old| self.life(old).newest.contains(&origin))
             || (intent.blue_green && self.lives.iter().flatten().any(is_fork));
         let newest = self.is_newest(origin, &intent.application);
-        if !asked && !newest && !self.is_second_rollback(number, origin, run, attempts) {
+        if !asked && !newest && !taken_over && !self.is_second_rollback(number, origin, run, attempts) {
+            if self.holding().any(|life| life.vanished && !life.proven && life.origin == origin) {
+                self.verdict.get_or_insert(Verdict::Beyond("a new job that vanished with what it had saved"));
+            }
             let expected: Vec<_> = self.holding().map(|life| &life.newest).collect();
             self.object(format!("job #{job} started from {origin:?}, but the newest state is {expected:?}"));
         }
@@ -200,7 +205,11 @@ impl Oracle {
             self.object(format!("cancelling job #{job} deleted the newest state"));
         }
         let life = self.life_mut(job);
-        life.traceless = !life.proven;
+        life.written_off = !life.proven;
+    }
+
+    pub fn vanished(&mut self, job: JobNumber) {
+        self.life_mut(job).vanished = true;
     }
 
     pub fn disposed(&mut self, snapshot: SnapshotNumber, others_exist: impl Fn(SnapshotNumber) -> bool) {

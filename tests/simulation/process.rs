@@ -17,6 +17,8 @@ use crate::oracle::Caller;
 use crate::world::World;
 
 const LATENCY: Duration = Duration::from_millis(20);
+/// How long Flink waits for a JobMaster.
+const ASK_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Peer {
@@ -177,6 +179,10 @@ async fn serve(world: Arc<World>, request: Request, by: Caller, fault: Option<Fa
         }
         Some(Fault::FalseAnswer(status)) => Some(Response { status, body: "<html>nginx</html>".into() }),
         Some(Fault::LoseAnswer) => None,
+        Some(Fault::Omit) => {
+            sleep(ASK_TIMEOUT).await;
+            answer.await
+        }
         _ => answer.await,
     }
 }

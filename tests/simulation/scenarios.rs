@@ -114,3 +114,28 @@ fn a_job_that_runs_on_behind_a_rerouted_address_gets_no_second_copy() {
         });
     }
 }
+
+#[test]
+fn a_job_never_seen_healthy_that_was_stopped_and_forgotten_is_not_rewound() {
+    let unproven =
+        [apply(&[]), faulty(&[Arguments], Submit, 2, Fault::Kill), Step::Wait(4000), Step::Happen(Event::Stop)];
+    for forgetting in [&[Step::Wait(4000)][..], &[Step::Wait(2), Step::Happen(Event::Restart)]] {
+        holds(Setup::default(), [&unproven, forgetting].concat());
+        holds(Setup::default(), [&unproven, forgetting, &[apply(&[Suspended(true)])]].concat());
+    }
+}
+
+#[test]
+fn a_late_start_on_a_restarted_cluster_still_collides() {
+    for private_disks in [false, true] {
+        let late = faulty(&[Build(Jar::Slow(400))], Upload, 0, Fault::Meanwhile(Event::Restart));
+        holds(Setup { private_disks, ..Setup::default() }, vec![late]);
+    }
+}
+
+#[test]
+fn a_job_that_one_listing_leaves_out_gets_no_second_copy() {
+    for call in 0..20 {
+        holds(Setup { foreign_job: Some(true), ..Setup::default() }, vec![faulty(&[], Beginning, call, Fault::Omit)]);
+    }
+}

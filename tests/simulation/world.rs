@@ -15,7 +15,6 @@ pub const NAME: &str = "orders";
 
 pub struct World {
     began: Instant,
-    private_disks: bool,
     flink: Mutex<Flink>,
     pub bucket: Mutex<Arc<InMemory>>,
 }
@@ -25,12 +24,12 @@ impl World {
         let mut flink = Flink::default();
         flink.savepoint_time = if setup.large_state { 10_000 } else { 80 };
         flink.oracle = Oracle::new();
+        (flink.epoch, flink.private_disks) = (jiff::Timestamp::now(), setup.private_disks);
         flink.trace = traced.then(Vec::new);
         if let Some(retains) = setup.foreign_job {
             flink.start_foreign_job(NAME, retains);
         }
-        let (began, private_disks) = (Instant::now(), setup.private_disks);
-        Arc::new(Self { began, private_disks, flink: flink.into(), bucket: Mutex::default() })
+        Arc::new(Self { began: Instant::now(), flink: flink.into(), bucket: Mutex::default() })
     }
 
     /// The cluster as it is now.
@@ -48,7 +47,7 @@ impl World {
 #[async_trait]
 impl Directories for World {
     async fn snapshots(&self, directory: &str) -> Result<Vec<Found>, String> {
-        if self.private_disks {
+        if self.flink().private_disks {
             return Err("cannot be read from this machine".to_owned());
         }
         Ok(self.flink().snapshots_in(directory))

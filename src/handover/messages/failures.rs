@@ -130,6 +130,12 @@ pub fn unhealthy(run: &Run, symptom: &str, cause: Option<String>) -> Problem {
     }
 }
 
+pub fn no_savepoint_for_green(problem: Problem) -> Problem {
+    problem.and(
+        "The new job needs a savepoint to start beside the old one. If that job can take none, remove `blue_green`.",
+    )
+}
+
 pub fn green_too_slow(limit: Duration) -> Problem {
     let detail =
         format!("It was not healthy within `abort_grace_period` ({}). Raise that if it needs longer.", spell(limit));

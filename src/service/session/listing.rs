@@ -14,6 +14,9 @@ use crate::service::{Listed, Pulse, Sighting};
 
 /// How long one listing serves the reads of a refresh.
 const GLANCE_AGE: Duration = Duration::from_secs(5);
+/// Half of the time for which Flink waits for a JobMaster by default.
+const PROMPT_LISTING: Duration = Duration::from_secs(5);
+const MOST_LISTINGS: u32 = 3;
 
 #[derive(Default)]
 pub struct Memo(tokio::sync::Mutex<Option<(Instant, HashMap<String, Job>)>>);
@@ -69,6 +72,21 @@ impl Session {
         }
         let mut jobs = self.api.get::<Overview>(&["jobs", "overview"]).await?.jobs;
         jobs.sort_by_key(|job| ending(&job.state).is_none());
+        Ok(jobs)
+    }
+
+    /// Flink leaves a job out only after waiting for its JobMaster in vain, so a prompt listing is a whole one.
+    pub(super) async fn list_in_full(&self) -> Result<Vec<Job>> {
+        let mut jobs = Vec::new();
+        for _ in 0..MOST_LISTINGS {
+            let asked = Instant::now();
+            let listed = self.list().await?;
+            if asked.elapsed() < PROMPT_LISTING {
+                return Ok(listed);
+            }
+            jobs.retain(|earlier: &Job| listed.iter().all(|job| job.jid != earlier.jid));
+            jobs.extend(listed);
+        }
         Ok(jobs)
     }
 

@@ -77,7 +77,7 @@ impl Jobs for Session {
     }
 
     async fn survey(&self, _: &Application) -> Result<Survey> {
-        let (cluster, jobs) = futures::try_join!(self.inspect_cluster(), self.list())?;
+        let (cluster, jobs) = futures::try_join!(self.inspect_cluster(), self.list_in_full())?;
         let site = Site { address: self.api.address().to_owned(), incarnation: cluster.incarnation() };
         Ok(Survey { site, linger: cluster.linger(), jobs: jobs.iter().map(listing::Job::listed).collect() })
     }

@@ -41,9 +41,12 @@ impl Session {
             false => None,
         };
         let options = options::for_job(&app.name, deployment, &cluster.options, savepoint_root.as_deref());
+        let artifact = self.upload(app, deployment).await?;
+        // An upload that had to be repeated may have reached a new JobManager.
+        let cluster = if self.api.has_lost_answers() { self.inspect_cluster().await? } else { cluster };
         Ok(Prepared {
             site: Site { address: self.api.address().to_owned(), incarnation: cluster.incarnation() },
-            artifact: self.upload(app, deployment).await?,
+            artifact,
             checkpoint_root: savepoint_root.and(options::CHECKPOINT_DIRECTORY.find(&options).map(str::to_owned)),
             options,
         })

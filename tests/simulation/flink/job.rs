@@ -76,7 +76,7 @@ pub struct Job {
     pub poisoned: bool,
     pub crashes: u32,
     pub exception: Option<&'static str>,
-    pub submitted: (Millis, jiff::Timestamp),
+    pub submitted: Millis,
     pub modified: Millis,
     pub checkpoint: Option<SnapshotNumber>,
     /// What its statistics show.
@@ -210,7 +210,9 @@ impl Flink {
         self.oracle.ended(job);
         if let Some(last) = self.jobs[job].checkpoint.filter(|_| state == "FINISHED" || !self.jobs[job].retains) {
             self.snapshots[last].exists = false;
-            self.oracle.discarded(job, by);
+            if state != "FINISHED" {
+                self.oracle.discarded(job, by);
+            }
         }
     }
 
@@ -233,8 +235,7 @@ impl Flink {
             _ => (&mut job.latest.savepoint, format!("savepoint-{}-{snapshot:012x}", &job.id[..6])),
         };
         *latest = Some(snapshot);
-        // The provider compares this with its own wall clock, which the paused clock does not move.
-        let taken_at = job.submitted.1 + std::time::Duration::from_millis(self.now - job.submitted.0);
+        let taken_at = self.epoch + std::time::Duration::from_millis(self.now);
         let path = directory.map(|directory| format!("{}/{name}", super::respell(&directory)));
         self.snapshots.push(Snapshot { path, kind, id, format: job.format, taken_at, by, exists: true });
         if kind != SnapshotKind::Checkpoint || self.jobs[number].checkpoint.is_none() {

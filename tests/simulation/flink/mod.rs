@@ -20,6 +20,7 @@ pub type Millis = u64;
 
 pub const SAVEPOINTS: &str = "file:///savepoints";
 const HEARTBEAT_TIMEOUT: Millis = 50_000;
+const FIRST_MINUTES: Millis = 600_000;
 const BOOTING: Millis = 1_500;
 const RESULTS_KEPT: Millis = 300_000;
 
@@ -59,7 +60,10 @@ pub struct Submission {
 
 #[derive(Default)]
 pub struct Flink {
+    pub epoch: Timestamp,
     pub now: Millis,
+    /// The provider cannot read the directories that Flink writes to.
+    pub private_disks: bool,
     pub oracle: Oracle,
     pub snapshots: Vec<Snapshot>,
     pub savepoint_time: Millis,
@@ -232,7 +236,7 @@ impl Flink {
             poisoned: crashes_soon,
             crashes: 0,
             exception: None,
-            submitted: (self.now, Timestamp::now()),
+            submitted: self.now,
             modified: self.now,
             checkpoint: None,
             latest: Latest { restored: origin, ..Latest::default() },
@@ -310,8 +314,13 @@ impl Flink {
     }
 
     fn replace_job_manager(&mut self, recovers: impl Fn(&Job) -> bool) {
-        for job in &mut self.jobs {
+        for (number, job) in self.jobs.iter_mut().enumerate() {
             job.listed &= recovers(job);
+            let saved_elsewhere =
+                job.state() == "FINISHED" || job.jar == Jar::OwnCheckpointDirectory || self.private_disks;
+            if !job.listed && job.initialised && saved_elsewhere && self.now < job.submitted + FIRST_MINUTES {
+                self.oracle.vanished(number);
+            }
             job.remembered = job.listed;
         }
         self.oracle.hidden = (0..self.jobs.len()).filter(|job| !self.jobs[*job].listed).collect();
