@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use serde_json::json;
 use testbed::job::Jar;
 use testbed::proxy::{Fault, Gate, Request};
 use testbed::stack::Stack;
@@ -18,6 +19,7 @@ scenarios! {
         an_upgrade_survives_noise_at_every_request: Terraform V1_20,
         an_answer_that_never_comes_is_done_without: Terraform V2,
         a_job_that_is_missing_from_one_answer_is_not_lost: OpenTofu V2,
+        a_job_that_is_denied_but_takes_checkpoints_gets_no_twin: Terraform V2,
         an_outage_in_the_gap_says_where_the_state_is: OpenTofu V1_20,
     }
 }
@@ -99,6 +101,23 @@ fn a_job_that_is_missing_from_one_answer_is_not_lost(mut stack: Stack) -> Result
     });
     assert_eq!(stack.deploy()?.job, job);
     upgrade(&stack, "2")?;
+    stack.finish().map(drop)
+}
+
+/// As when the address has come to lead to another cluster, while the job runs on.
+fn a_job_that_is_denied_but_takes_checkpoints_gets_no_twin(mut stack: Stack) -> Result<()> {
+    let proxy = behind_proxy(&mut stack)?;
+    stack.config.deployment.set("flink_configuration", json!({ "execution.checkpointing.interval": "5s" }));
+    let job = stack.deploy()?.job;
+    proxy.intercept(|request| match request.path.strip_prefix("/jobs/")? {
+        "overview" => Some(Fault::Refuse(200, r#"{"jobs": []}"#.into())),
+        _ => Some(Fault::Refuse(404, r#"{"errors": ["FlinkJobNotFoundException"]}"#.into())),
+    });
+    refusal(stack.apply()?, &["The lost job still runs"])?;
+    assert_eq!(only_job(&stack)?.job, job);
+
+    proxy.heal();
+    stack.deploy()?;
     stack.finish().map(drop)
 }
 

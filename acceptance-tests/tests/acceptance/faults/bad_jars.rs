@@ -17,6 +17,7 @@ scenarios! {
         so_is_every_one_with_create_before_destroy: Terraform V2,
         a_main_that_misbehaves_leaves_one_job: Terraform V2,
         so_it_does_on_the_oldest_flink: OpenTofu V1_20,
+        a_rollback_gets_past_a_checkpoint_that_the_old_jar_cannot_read: Terraform V2,
         without_rollback_the_next_apply_resumes: Terraform V1_20,
         a_first_job_that_fails_leaves_nothing: OpenTofu V2,
         a_destroy_after_a_rollback_stops_the_restarted_job: OpenTofu V2,
@@ -135,6 +136,22 @@ fn so_it_does_on_the_oldest_flink(stack: Stack) -> Result<()> {
     a_main_that_misbehaves_leaves_one_job(stack)
 }
 
+fn a_rollback_gets_past_a_checkpoint_that_the_old_jar_cannot_read(mut stack: Stack) -> Result<()> {
+    let old = stack.deploy()?.job;
+    watch_closely(&mut stack, true);
+    let adds_an_operator = Jar::new("bad").with(Quirk::LargeState { megabytes: 1 });
+    stack.build(
+        &adds_an_operator.with(Quirk::CheckpointsEvery { millis: 100 }).with(Quirk::CrashesAfter { millis: 10_000 }),
+    )?;
+    let error = refusal(stack.apply()?, &["crashed on purpose", "was restarted", "may be written again"])?;
+    assert!(named_snapshot(&error)?.contains(&format!("{old}/savepoint-")));
+    assert_eq!(only_job(&stack)?.build, "1");
+
+    watch_closely(&mut stack, false);
+    upgrade(&stack, "2")?;
+    stack.finish_after_failures().map(drop)
+}
+
 pub fn without_rollback_the_next_apply_resumes(mut stack: Stack) -> Result<()> {
     stack.config.deployment.set("rollback", false);
     stack.deploy()?;
@@ -164,16 +181,18 @@ pub fn a_first_job_that_fails_leaves_nothing(mut stack: Stack) -> Result<()> {
 }
 
 pub fn a_destroy_after_a_rollback_stops_the_restarted_job(mut stack: Stack) -> Result<()> {
-    stack.config.create_before_destroy(true);
     stack.deploy()?;
-    stack.build(&Jar::new("bad").with(Quirk::RenamesOperator))?;
-    check_rolled_back(&stack, "Cannot map")?;
+    for create_before_destroy in [false, true] {
+        stack.config.create_before_destroy(create_before_destroy);
+        stack.build(&Jar::new("bad").with(Quirk::RenamesOperator))?;
+        check_rolled_back(&stack, "Cannot map")?;
 
-    // Without a refresh the state still has the first job's ID.
-    let printed = stack.workspace.destroy(&["-refresh=false"])?.succeeded()?.warnings();
-    check_nothing_runs(&stack)?;
+        // Without a refresh the state may still have the first job's ID.
+        let printed = stack.workspace.destroy(&["-refresh=false"])?.succeeded()?.warnings();
+        check_nothing_runs(&stack)?;
 
-    stack.config.deployment.set("starting_savepoint", named_snapshot(&printed)?);
-    upgrade(&stack, "2")?;
+        stack.config.deployment.set("starting_savepoint", named_snapshot(&printed)?);
+        upgrade(&stack, "2")?;
+    }
     stack.finish().map(drop)
 }

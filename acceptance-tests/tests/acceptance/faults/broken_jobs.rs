@@ -4,8 +4,10 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use testbed::job::{Jar, Quirk, Trigger};
 use testbed::proxy::Fault;
-use testbed::stack::{DEPLOYMENT, Stack};
+use testbed::stack::{APPLICATION, DEPLOYMENT, Stack};
 
+use super::records::take_over_as_told;
+use super::starts::start_by_hand;
 use super::{behind_proxy, check_nothing_runs, converge, flink, named_snapshot, only_job, refusal, upgrade};
 
 scenarios! {
@@ -158,20 +160,25 @@ fn a_savepoint_that_ends_its_job_badly_still_counts(mut stack: Stack) -> Result<
 
 fn a_crash_loop_that_retains_nothing_is_not_cancelled(mut stack: Stack) -> Result<()> {
     let flink = flink(&stack)?;
-    let job = super::starts::start_by_hand(&stack, None, json!({ "execution.checkpointing.interval": "1s" }))?;
-    stack.journal.set(Trigger::Crash)?;
-    flink.await_state(&job, "RESTARTING")?;
+    let savepoint =
+        flink.stop(&start_by_hand(&stack, None, json!({}))?, &json!({ "targetDirectory": stack.files() }))?;
+    for fixable in [true, false] {
+        let job = start_by_hand(&stack, Some(&savepoint), json!({ "execution.checkpointing.interval": "1s" }))?;
+        stack.journal.set(Trigger::Crash)?;
+        flink.await_state(&job, "RESTARTING")?;
 
-    stack.config.deployment.set("take_over_job_id", job.as_str());
-    refusal(stack.apply()?, &["neither stopped nor cancelled", "crashed on purpose"])?;
-    stack.journal.clear(Trigger::Crash)?;
-    assert_eq!(only_job(&stack)?.job, job);
-
-    assert_ne!(stack.deploy()?.job, job);
-    // Its first checkpoint may have come after the first records, so those may have been counted from the start again.
-    stack.workspace.check_plan_is_empty()?;
-    let audit = stack.journal.read()?.audit();
-    assert_eq!((audit.lost, audit.miscounted, audit.overlaps), (0, 0, 0));
+        stack.build(&Jar::example("fixed"))?;
+        stack.config.deployment.set("take_over_job_id", job.as_str());
+        refusal(stack.apply()?, &["neither stopped nor cancelled", "crashed on purpose"])?;
+        if fixable {
+            stack.journal.clear(Trigger::Crash)?;
+            assert_eq!(only_job(&stack)?.job, job);
+        } else {
+            stack.config.deployment.set("starting_savepoint", savepoint.as_str());
+        }
+        converge(&stack, "fixed")?;
+        stack.finish_after_failures()?;
+    }
     Ok(())
 }
 
@@ -181,12 +188,13 @@ fn a_forced_destroy_gives_up_the_savepoint_and_starts_nothing(mut stack: Stack) 
     refusal(stack.replace()?, &["unset FLINK_FORCE_DESTROY"])?;
     assert_eq!(only_job(&stack)?.job, job);
 
-    stack.workspace.destroy(&[&format!("-target={DEPLOYMENT}")])?.succeeded()?.warned_of(&["without a savepoint"])?;
+    let destroy = stack.workspace.destroy(&[&format!("-target={APPLICATION}")])?.succeeded()?;
+    let printed = destroy.warned_of(&["without a savepoint"])?.warnings();
     assert_eq!(flink(&stack)?.job(&job)?.state, "CANCELED");
 
     stack.workspace.env_remove("FLINK_FORCE_DESTROY");
-    stack.apply()?.succeeded()?.warned_of(&["start from a checkpoint"])?;
-    stack.running()?;
+    stack.config.deployment.set("starting_savepoint", named_snapshot(&printed)?);
+    stack.deploy()?;
     stack.finish_after_failures().map(drop)
 }
 
@@ -203,6 +211,6 @@ fn a_forced_destroy_forgets_a_cluster_that_is_gone(mut stack: Stack) -> Result<(
     // It was not gone after all, and its job must not get a twin.
     proxy.heal();
     stack.workspace.env_remove("FLINK_FORCE_DESTROY");
-    super::records::take_over_as_told(&mut stack, "already running")?;
+    take_over_as_told(&mut stack, "already running")?;
     stack.finish().map(drop)
 }

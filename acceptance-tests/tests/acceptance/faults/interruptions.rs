@@ -5,7 +5,10 @@ use testbed::job::{Jar, Trigger};
 use testbed::proxy::{Fault, Gate};
 use testbed::stack::Stack;
 
-use super::{Act, apply_until, behind_proxy, check_nothing_runs, converge, named_snapshot, only_job, refusal, upgrade};
+use super::{
+    Act, apply_all_but_the_deployment, apply_until, behind_proxy, check_nothing_runs, converge, named_snapshot,
+    only_job, refusal, upgrade,
+};
 
 scenarios! {
     sample {
@@ -65,7 +68,7 @@ fn ctrl_c_waits_for_a_stop_that_has_begun(mut stack: Stack) -> Result<()> {
     finish_the_upgrade(&stack)
 }
 
-fn kill_at(stack: &Stack, moment: Trigger, options: &[&str]) -> Result<()> {
+pub(super) fn kill_at(stack: &Stack, moment: Trigger, options: &[&str]) -> Result<()> {
     stack.journal.set(moment)?;
     let mut apply = stack.written()?.spawn_apply(options)?;
     stack.journal.await_reached(moment)?;
@@ -88,8 +91,9 @@ pub fn a_kill_while_the_job_stops_or_starts_loses_nothing(mut stack: Stack) -> R
 }
 
 pub fn a_killed_first_apply_starts_no_second_copy(stack: Stack) -> Result<()> {
+    apply_all_but_the_deployment(&stack)?;
     kill_at(&stack, Trigger::HoldOpen, &[])?;
-    only_job(&stack)?;
+    stack.plan()?.succeeded()?.warned_of(&["runs without a deployment", &only_job(&stack)?.job])?;
     converge(&stack, "1")?;
     stack.finish().map(drop)
 }

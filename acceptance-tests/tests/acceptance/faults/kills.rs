@@ -15,8 +15,8 @@ use testbed::terraform::{Cli, Running};
 
 use super::starts::start_by_hand;
 use super::{
-    Act, CRITICAL, Hold, apply_until, behind_proxy, check_nothing_runs, converge, named_snapshot, only_job, reaches,
-    refusal, upgrade,
+    Act, CRITICAL, Hold, apply_all_but_the_deployment, apply_until, behind_proxy, check_nothing_runs, converge,
+    named_snapshot, only_job, reaches, refusal, upgrade,
 };
 
 scenarios! {
@@ -29,6 +29,7 @@ scenarios! {
         a_kill_can_be_followed_by_a_revert: OpenTofu V2,
         a_kill_can_be_followed_by_a_destroy: Terraform V1_20,
         a_killed_take_over_is_finished_by_the_next_apply: OpenTofu V1_20,
+        a_cycle_ends_when_create_before_destroy_is_put_back: Terraform V2,
         an_orphaned_provider_does_no_harm: Terraform V2,
         a_kill_at_any_step_loses_nothing: Terraform V2,
         nor_does_one_with_create_before_destroy: OpenTofu V1_20,
@@ -134,6 +135,7 @@ fn a_killed_take_over_is_finished_by_the_next_apply(mut stack: Stack) -> Result<
     let proxy = behind_proxy(&mut stack)?;
     let mut savepoint = None;
     for moment in CRITICAL {
+        apply_all_but_the_deployment(&stack)?;
         let job = start_by_hand(&stack, savepoint.as_deref(), json!({}))?;
         stack.config.deployment.set("take_over_job_id", job);
         kill_upgrade(&stack, &proxy, "1", moment)?;
@@ -283,10 +285,40 @@ fn a_request_that_arrives_during_the_next_apply_does_no_harm(mut stack: Stack) -
     stack.finish_after_failures().map(drop)
 }
 
-/// `KILLS` and `SEED` choose the campaign. Two kills in three are followed by another, which then hits a recovery.
+/// While there is one, Terraform reports a cycle if `create_before_destroy` is turned off.
+fn has_deposed_object(stack: &Stack) -> Result<bool> {
+    Ok(stack.workspace.state()?.to_string().contains("\"deposed\":"))
+}
+
+fn a_cycle_ends_when_create_before_destroy_is_put_back(mut stack: Stack) -> Result<()> {
+    stack.config.create_before_destroy(true);
+    stack.deploy()?;
+
+    // The provisioner holds the CLI between creating the new deployment and destroying the old.
+    stack.config.deployment.block("provisioner \"local-exec\"").set("command", "echo under way; sleep 600");
+    stack.build(&Jar::new("2"))?;
+    let mut apply = stack.spawn_apply()?;
+    apply.await_output("(local-exec): under way")?;
+    apply.interrupt()?;
+    apply.wait()?.failed_with(&[])?;
+    assert!(has_deposed_object(&stack)?);
+    stack.config.deployment.remove("provisioner \"local-exec\"");
+
+    stack.config.create_before_destroy(false);
+    stack.build(&Jar::new("3"))?;
+    refusal(stack.apply()?, &["Cycle"])?;
+    stack.config.create_before_destroy(true);
+    converge(&stack, "3")?;
+    stack.config.create_before_destroy(false);
+    upgrade(&stack, "4")?;
+    stack.finish().map(drop)
+}
+
+/// `KILLS` and `SEED` choose the campaign. Three kills in four are followed by another, which then hits a recovery.
 #[test]
 #[ignore = "a campaign of many minutes"]
 fn random_kills_lose_nothing() -> Result<()> {
+    const MOST_STEPS: usize = 20;
     let number = |name, default| std::env::var(name).map_or(Ok(default), |value| value.parse::<u64>());
     let (wanted, seed) = (number("KILLS", 200)?, number("SEED", 1)?);
     let mut random = fastrand::Rng::with_seed(seed);
@@ -299,10 +331,13 @@ fn random_kills_lose_nothing() -> Result<()> {
     let mut late = Gate::default();
     for round in 0.. {
         let (build, gate) = (format!("round-{round}"), Gate::default());
-        let (step, victim) = (random.usize(..26), [Victim::Machine, Victim::Provider][random.usize(..2)]);
+        // The later steps are the ones that touch jobs.
+        let step = random.usize(..MOST_STEPS).max(random.usize(..MOST_STEPS));
+        let victim = [Victim::Machine, Victim::Provider][random.usize(..2)];
         let (manner, delay) = (random.u8(..4), Duration::from_millis(random.u64(..100)));
-        let (arrives_late, recovers) = (random.bool(), random.u8(..3) == 0);
-        stack.config.create_before_destroy(random.bool());
+        let (arrives_late, recovers) = (random.bool(), random.u8(..4) == 0);
+        let create_before_destroy = random.bool() || has_deposed_object(&stack)?;
+        stack.config.create_before_destroy(create_before_destroy);
         stack.build(&Jar::new(&build))?;
 
         proxy.take_log();

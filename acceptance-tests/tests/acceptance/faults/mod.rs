@@ -36,7 +36,7 @@ use serde_json::json;
 use testbed::flink::{Cluster, Rest};
 use testbed::job::{Jar, Run};
 use testbed::proxy::{Fault, Gate, Proxy, Request};
-use testbed::stack::Stack;
+use testbed::stack::{Stack, VERSION};
 use testbed::terraform::{Outcome, Running};
 use testbed::wait;
 
@@ -109,6 +109,11 @@ fn apply_until(stack: &Stack, gate: &Gate) -> Result<Running> {
     let mut apply = stack.spawn_apply()?;
     ensure!(reaches(&mut apply, gate)?, "the apply ended early:\n{}", apply.wait()?.0);
     Ok(apply)
+}
+
+/// A CLI that is killed may not have written even the objects that it has finished creating.
+fn apply_all_but_the_deployment(stack: &Stack) -> Result<()> {
+    stack.written()?.apply(&[&format!("-target={VERSION}")])?.succeeded().map(drop)
 }
 
 /// The errors of a command that failed with these phrases, and briefly.

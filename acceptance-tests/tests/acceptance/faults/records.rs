@@ -4,10 +4,11 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
-use testbed::job::Jar;
+use serde_json::{Value, json};
+use testbed::job::{Jar, Quirk, Trigger};
 use testbed::stack::{APPLICATION, DEPLOYMENT, Stack, VERSION};
 
+use super::interruptions::kill_at;
 use super::{
     check_nothing_runs, converge, copy_directory, flink, named_snapshot, only_job, refusal, suggested, upgrade,
 };
@@ -24,6 +25,7 @@ scenarios! {
         nor_does_it_once_the_job_has_ended: OpenTofu V1_20,
         a_destroy_from_a_stale_store_calls_no_old_savepoint_final: Terraform V1_20,
         a_stale_state_goes_on_from_the_newest_job: OpenTofu V2,
+        a_first_apply_killed_before_it_wrote_any_state_is_imported: OpenTofu V2,
         losing_both_starts_no_second_copy: OpenTofu V1_20,
         a_lost_state_of_a_stopped_job_starts_no_empty_one: OpenTofu V2,
         a_rollback_whose_jar_is_lost_says_where_the_state_is: Terraform V1_20,
@@ -79,8 +81,12 @@ pub(super) fn take_over_as_told(stack: &mut Stack, phrase: &str) -> Result<()> {
 
 fn a_lost_store_is_rebuilt_from_the_running_job(mut stack: Stack) -> Result<()> {
     stack.deploy()?;
-    fs::remove_dir_all(store(&stack))?;
+    let moved = stack.files().join("moved");
+    fs::rename(store(&stack), &moved)?;
     check_all_is_refused(&stack, &["does not know this application", "terraform state rm"])?;
+    stack.config.provider.set("store", json!(moved));
+    stack.written()?.check_plan_is_empty()?;
+    stack.config.provider.remove("store");
 
     forget(&stack, &[DEPLOYMENT, VERSION, APPLICATION])?;
     take_over_as_told(&mut stack, "already running")?;
@@ -105,7 +111,7 @@ fn a_stale_store_with_a_state_as_stale_does_not_rewind(mut stack: Stack) -> Resu
 
 fn nor_does_it_once_the_job_has_ended(mut stack: Stack) -> Result<()> {
     fs::write(state_file(&stack), upgrade_and_restore_an_old_store(&stack)?)?;
-    let by_hand = serde_json::json!({ "targetDirectory": stack.files().join("by hand") });
+    let by_hand = json!({ "targetDirectory": stack.files().join("by hand") });
     let savepoint = flink(&stack)?.stop(&only_job(&stack)?.job, &by_hand)?;
     refusal(stack.apply()?, &["out of date", "starting_savepoint"])?;
     check_nothing_runs(&stack)?;
@@ -179,9 +185,19 @@ fn a_lost_state_of_a_stopped_job_starts_no_empty_one(mut stack: Stack) -> Result
     stack.finish_after_failures().map(drop)
 }
 
+fn a_first_apply_killed_before_it_wrote_any_state_is_imported(mut stack: Stack) -> Result<()> {
+    kill_at(&stack, Trigger::HoldOpen, &[])?;
+    // OpenTofu writes its state only now and then, so there may be none to lose.
+    fs::write(state_file(&stack), "")?;
+    import_as_told(&mut stack)?;
+    converge(&stack, "1")?;
+    stack.config.extra.clear();
+    stack.finish_after_failures().map(drop)
+}
+
 fn losing_both_starts_no_second_copy(mut stack: Stack) -> Result<()> {
     // The job's ID is all that tells whose it is.
-    stack.build(&Jar::new("1").with(testbed::job::Quirk::NamesItself))?;
+    stack.build(&Jar::new("1").with(Quirk::NamesItself))?;
     stack.deploy()?;
     stack.workspace.lose_state()?;
     fs::remove_dir_all(store(&stack))?;
@@ -192,7 +208,7 @@ fn losing_both_starts_no_second_copy(mut stack: Stack) -> Result<()> {
 fn a_rollback_whose_jar_is_lost_says_where_the_state_is(stack: Stack) -> Result<()> {
     stack.deploy()?;
     fs::remove_dir_all(application_folder(&stack, "jars")?)?;
-    stack.build(&Jar::new("bad").with(testbed::job::Quirk::RenamesOperator))?;
+    stack.build(&Jar::new("bad").with(Quirk::RenamesOperator))?;
     named_snapshot(&refusal(stack.apply()?, &["Cannot map", "missing from the store", "No job runs now"])?)?;
 
     upgrade(&stack, "2")?;

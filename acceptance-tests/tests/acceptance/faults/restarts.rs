@@ -7,7 +7,7 @@ use serde_json::json;
 use testbed::flink::{Cluster, Version};
 use testbed::job::Jar;
 use testbed::proxy::{Gate, Proxy};
-use testbed::stack::{DEPLOYMENT, Session, Stack};
+use testbed::stack::{APPLICATION, DEPLOYMENT, Session, Stack};
 use testbed::terraform::Cli;
 use testbed::wait;
 
@@ -119,11 +119,10 @@ fn a_job_whose_cluster_is_gone_for_good_moves_to_another() -> Result<()> {
     set_endpoint(&mut stack, Cluster::shared(Version::V2)?.endpoint());
     refusal(stack.apply()?, &["started on another cluster", "FLINK_FORCE_DESTROY=1"])?;
     stack.workspace.env("FLINK_FORCE_DESTROY", "1");
-    stack.workspace.destroy(&[&format!("-target={DEPLOYMENT}")])?.succeeded()?;
+    let printed = stack.workspace.destroy(&[&format!("-target={APPLICATION}")])?.succeeded()?.warnings();
     stack.workspace.env_remove("FLINK_FORCE_DESTROY");
 
-    let error = refusal(stack.apply()?, &["newest state cannot be found"])?;
-    stack.config.deployment.set("starting_savepoint", checkpoint_in(&error, &lost)?);
+    stack.config.deployment.set("starting_savepoint", checkpoint_in(&printed, &lost)?);
     stack.deploy()?;
     stack.finish_after_failures().map(drop)
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use testbed::job::{Audit, Jar, Quirk};
-use testbed::stack::{APPLICATION, DEPLOYMENT, Stack, VERSION};
+use testbed::stack::{APPLICATION, DEPLOYMENT, Session, Stack, VERSION};
 
 use super::records::take_over_as_told;
 use super::{converge, flink, named_snapshot, only_job, refusal, upgrade};
@@ -19,6 +19,7 @@ scenarios! {
         state_is_dropped_only_when_that_is_allowed: Terraform V1_20,
         a_failed_start_from_elsewhere_leaves_the_newest_state_standing: OpenTofu V2,
         a_failed_take_over_is_finished_by_the_next_apply: Terraform V2,
+        a_take_over_that_would_lose_state_is_refused: OpenTofu V2,
         two_deployments_of_one_application_are_refused: Terraform V1_20,
     }
 }
@@ -94,6 +95,26 @@ fn a_failed_take_over_is_finished_by_the_next_apply(mut stack: Stack) -> Result<
     stack.build(&Jar::new("bad").with(Quirk::RenamesOperator))?;
     named_snapshot(&refusal(stack.apply()?, &["Cannot map", "No job runs now"])?)?;
     upgrade(&stack, "1")?;
+    stack.finish().map(drop)
+}
+
+fn a_take_over_that_would_lose_state_is_refused(mut stack: Stack) -> Result<()> {
+    stack.config.deployment.set("take_over_job_id", "0".repeat(32));
+    refusal(stack.apply()?, &["no such job to take over"])?;
+
+    let job = start_by_hand(&stack, None, json!({ "execution.checkpointing.interval": "1s" }))?;
+    stack.config.deployment.set("take_over_job_id", job.as_str()).set("upgrade_mode", "last_state");
+    refusal(stack.apply()?, &["cannot be cancelled safely", "not retained"])?;
+    assert_eq!(only_job(&stack)?.job, job);
+    stack.config.deployment.remove("upgrade_mode");
+    let own = stack.deploy()?.job;
+
+    let other = Stack::new(stack.workspace.cli(), Session::shared(stack.backend().flink_version())?)?;
+    stack.config.deployment.set("take_over_job_id", start_by_hand(&other, None, json!({}))?);
+    refusal(stack.apply()?, &["already has a job"])?;
+    assert_eq!((only_job(&stack)?.job, other.live_jobs()?.len()), (own, 1));
+    stack.config.deployment.remove("take_over_job_id");
+    stack.deploy()?;
     stack.finish().map(drop)
 }
 
