@@ -7,6 +7,7 @@ mod refusals;
 mod warnings;
 
 pub(super) use aftermath::{Repeats, Rollback, aftermath, aftermath_of_delete, aftermath_of_settling};
+pub use failures::taken_over;
 pub(super) use failures::*;
 pub use refusals::*;
 pub(super) use warnings::*;

@@ -269,6 +269,7 @@ fn message(body: &[u8]) -> Option<String> {
     let entries = std::iter::once(&body).chain(body["errors"].as_array().into_iter().flatten());
     let mut messages: Vec<_> = entries.filter_map(|entry| entry["message"].as_str()).collect();
     messages.dedup();
+    messages.extend(body["errors"].as_array().into_iter().flatten().filter_map(|entry| entry["error_code"].as_str()));
     (!messages.is_empty()).then(|| secrets::scrub(&messages.join("; ")).chars().take(1000).collect())
 }
 

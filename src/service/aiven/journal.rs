@@ -7,8 +7,9 @@ use async_trait::async_trait;
 use super::history::{self, History};
 use super::memory::Within;
 use super::{Aiven, erased, wire};
+use crate::handover::messages;
 use crate::ledger::{Deployment, Ended, Ending, Ledger, Run, Site};
-use crate::problem::Result;
+use crate::problem::{Problem, Result};
 use crate::service::{Application, ApplicationKey, Change, Journal, Reminder, Version};
 
 /// What the history cannot hold.
@@ -74,6 +75,12 @@ impl Aiven {
     pub(super) async fn load(&self, key: &ApplicationKey, within: Within) -> Result<Option<Application>> {
         let Some(details) = self.details(key, within).await? else { return Ok(None) };
         Ok(Some(self.assemble(key, details, &self.settled_history(key, within).await?)))
+    }
+
+    /// Ends the turn, whose next commit then fails. Another run shows only by what it does to the history.
+    pub(super) fn give_way(&self, app: &Application) -> Problem {
+        self.memory.of(&app.key, |known| known.notes.held = None);
+        messages::taken_over(app)
     }
 
     pub(super) fn assemble(&self, key: &ApplicationKey, details: wire::Application, history: &History) -> Application {

@@ -147,11 +147,11 @@ impl Jobs for Aiven {
     }
 
     async fn start(&self, app: &Application, _: &Prepared, run: &mut Run) -> Result<Submission> {
-        self.submit(&app.key, run).await
+        self.submit(app, run).await
     }
 
     async fn await_health(&self, app: &Application, run: &mut Run) -> Result<Health> {
-        self.health(&app.key, run).await
+        self.health(app, run).await
     }
 
     async fn failure(&self, app: &Application, run: &Run) -> Result<Option<String>> {

@@ -20,6 +20,7 @@ const LISTING_LAG: Duration = Duration::from_secs(2);
 const LINGER: Duration = Duration::from_secs(10);
 
 /// A start by this process that has not become healthy.
+#[derive(Default)]
 pub struct Attempt {
     /// The job ID that the hand-over chose, which Aiven has no use for.
     placeholder: String,
@@ -30,8 +31,9 @@ pub struct Attempt {
     outcome: Outcome,
 }
 
-#[derive(PartialEq)]
+#[derive(Default, PartialEq)]
 enum Outcome {
+    #[default]
     InDoubt,
     Refused,
     Created(String),
@@ -85,7 +87,8 @@ impl Aiven {
         let Some(old) = replacing else { return Ok(()) };
         let history = self.history(&app.key, Within::ONE_PLAN).await?;
         if let Some(other) = history.live().find(|record| record.id != old.deployment.id) {
-            return Err(Problem::new("The application has more than one job", in_the_way(other)));
+            let detail = format!("Deployment {} is {} too. Apply again to end it.", other.id, other.status);
+            return Err(Problem::new("The application has more than one job", detail));
         }
         let [needed, freed] = [deployment, &old.deployment].map(|it| it.job.parallelism.unwrap_or(1));
         let path = Path::service(&app.key.scope).join(["flink", "overview"]);
@@ -103,11 +106,18 @@ impl Aiven {
         Ok(())
     }
 
-    pub(super) async fn submit(&self, key: &ApplicationKey, run: &mut Run) -> Result<Submission> {
-        let history = self.history(key, Within::A_MOMENT).await?;
-        if let Some(other) = history.live().next() {
-            return Ok(Submission::Rejected(in_the_way(other)));
+    /// The history, unless something else has run a job since `app` was read.
+    async fn undisturbed_history(&self, app: &Application) -> Result<History> {
+        let history = self.history(&app.key, Within::A_MOMENT).await?;
+        let is_later = |record: &Record| app.ledger.run.as_ref().is_none_or(|run| record.created_at > run.started_at);
+        if history.kept().any(|record| record.is_live() || (record.savepoint().is_some() && is_later(record))) {
+            return Err(self.give_way(app));
         }
+        Ok(history)
+    }
+
+    pub(super) async fn submit(&self, app: &Application, run: &mut Run) -> Result<Submission> {
+        let (key, history) = (&app.key, self.undisturbed_history(app).await?);
         let (job, starting_savepoint) = (&run.deployment.job, run.origin.as_ref().map(|origin| origin.path.clone()));
         let body = json!(NewRecord {
             version_id: &run.deployment.jar.version_id,
@@ -143,6 +153,7 @@ impl Aiven {
             }
             creates += 1;
             if !failure.in_doubt {
+                self.undisturbed_history(app).await?;
                 return Ok(Submission::Rejected(failure.to_string()));
             } else if creates == MOST_CREATES {
                 return Ok(Submission::Unanswered(failure.to_string()));
@@ -169,6 +180,12 @@ impl Aiven {
         self.memory.of(key, |known| known.attempts.retain(|attempt| !attempt.made(record)));
     }
 
+    /// A second copy is treated as a failed start.
+    pub(super) fn condemn(&self, key: &ApplicationKey, copy: &Record) {
+        let attempt = Attempt { outcome: Outcome::Created(copy.id.clone()), ..Attempt::default() };
+        self.memory.of(key, |known| known.attempts.push(attempt));
+    }
+
     /// Left in the history, a failed start would hide the savepoint before it from the next apply.
     pub(super) async fn remove_failed_starts(&self, key: &ApplicationKey) -> Result<()> {
         let attempts = self.memory.of(key, |known| std::mem::take(&mut known.attempts));
@@ -181,11 +198,4 @@ impl Aiven {
         let failed: Vec<_> = failed.collect();
         self.remove_records(key, &failed).await
     }
-}
-
-fn in_the_way(other: &Record) -> String {
-    format!(
-        "Something else has started deployment {} of this application, which is {}. Apply again to take it over.",
-        other.id, other.status
-    )
 }

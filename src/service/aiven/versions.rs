@@ -82,7 +82,7 @@ impl Aiven {
                     _ => {}
                 },
                 // The upload has not been processed yet, unless the service went down meanwhile.
-                Err(failure) if failure.status == Some(409) && !failure.message.contains("powered") => {}
+                Err(failure) if failure.status == Some(409) && !failure.message.contains("not_powered") => {}
                 Err(failure) => return Err(self.explain(&key.scope, &failure, "read the version").await),
             }
         }

@@ -30,6 +30,10 @@ pub enum Fault {
     FailAfterwards(u16),
     /// Serves the request, and then breaks the connection.
     LoseAnswer,
+    /// Serves the same request from someone else just before.
+    RivalBefore,
+    /// Serves it again just after, as when an earlier copy of it arrives late.
+    RivalAfter,
 }
 
 /// What a path names. A part that it lacks is empty.

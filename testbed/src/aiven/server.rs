@@ -40,18 +40,24 @@ fn respond(shared: &Arc<Shared>, request: &Parts, body: &[u8]) -> Response {
     if let Some(Fault::Refuse(status)) = fault {
         return failure(status);
     }
-    let response = match call {
+    let serve = || match call {
         Call::Upload => versions::upload(shared, &target, request, body).into_response(),
         _ => answer(shared, call, &target, request, body).map(Json).into_response(),
     };
-    match fault {
-        Some(Fault::FailAfterwards(status)) => failure(status),
-        Some(_) => {
-            let broken = futures::stream::iter([Err::<Bytes, _>(std::io::Error::other("the answer is lost"))]);
-            Body::from_stream(broken).into_response()
-        }
-        None => response,
+    if fault == Some(Fault::RivalBefore) {
+        serve();
     }
+    let response = serve();
+    match fault {
+        Some(Fault::FailAfterwards(status)) => return failure(status),
+        Some(Fault::LoseAnswer) => {
+            let broken = futures::stream::iter([Err::<Bytes, _>(std::io::Error::other("the answer is lost"))]);
+            return Body::from_stream(broken).into_response();
+        }
+        Some(Fault::RivalAfter) => drop(serve()),
+        _ => {}
+    }
+    response
 }
 
 fn failure(status: u16) -> Response {

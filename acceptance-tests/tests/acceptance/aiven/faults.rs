@@ -4,7 +4,7 @@ use std::sync::mpsc;
 
 use anyhow::{Context, Result};
 use testbed::aiven::{Call, Fault, Reading, TOKEN, UPLOAD_SIGNATURE};
-use testbed::stack::VERSION;
+use testbed::stack::{DEPLOYMENT, VERSION};
 use testbed::terraform::{Cli, Running};
 use testbed::wait;
 
@@ -64,6 +64,29 @@ fn a_refused_create_rolls_back() -> Result<()> {
     rig.apply()?.failed_with(&["HTTP 409", "was restarted"])?;
     rig.converge()?;
     rig.end_with_promise_kept()
+}
+
+#[test]
+fn of_two_starts_at_once_one_stays() -> Result<()> {
+    let mut rig = Rig::deployed()?;
+    for refuses_second_live in [true, false] {
+        rig.aiven.set_reading(Reading { refuses_second_live, ..Reading::default() });
+        rig.rebuild()?;
+        rig.aiven.inject(&[(Call::CreateDeployment, Fault::RivalBefore)]);
+        rig.apply()?.failed_with(&["Another run took over"])?;
+        wait::until("the rival's job", || Ok(!rig.live_jobs()?.is_empty()))?;
+        let rival = rig.only_job()?.id;
+        assert_eq!(rig.converge()?.ancestors.last(), Some(&rival));
+    }
+    rig.aiven.inject(&[(Call::CreateDeployment, Fault::RivalAfter)]);
+    let job = rig.upgrade()?.id;
+
+    // The copy's record does not hide the savepoint of the job that stayed.
+    rig.config.omitted = vec![DEPLOYMENT];
+    rig.apply()?.succeeded()?;
+    rig.config.omitted.clear();
+    assert_eq!(rig.converge()?.ancestors.last(), Some(&job));
+    Ok(())
 }
 
 /// Starts an apply, and ends it while Aiven holds the request `at`, or the one after it. That request is still served.

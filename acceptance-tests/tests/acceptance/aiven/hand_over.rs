@@ -1,10 +1,9 @@
 //! Upgrades, rollbacks and suspensions, however Aiven behaves where it does not say.
 
 use anyhow::{Context, Result};
-use serde_json::json;
-use testbed::aiven::{Call, Reading, StopFailure};
+use testbed::aiven::{Call, PROJECT, Reading, SERVICE, StopFailure};
 use testbed::stack::{APPLICATION, DEPLOYMENT};
-use testbed::terraform::Cli;
+use testbed::terraform::{Block, Cli};
 use testbed::wait;
 
 use super::Rig;
@@ -205,6 +204,12 @@ fn no_request_is_wasted() -> Result<()> {
     let mut calls = rig.aiven.take_calls();
     calls.retain(|call| !matches!(call, Call::GetApplication | Call::ListDeployments | Call::GetVersion));
     assert_eq!(calls, [Call::CreateVersion, Call::Upload, Call::StopDeployment, Call::CreateDeployment]);
-    assert_eq!(rig.workspace.resource(DEPLOYMENT)?["parallelism"], json!(null));
+
+    let mut sought = Block::default();
+    sought.set("project", PROJECT).set("service_name", SERVICE).set("name", rig.name());
+    rig.config.extra = format!("data \"flink_jar_application\" \"found\" {sought}");
+    rig.apply()?.succeeded()?;
+    let found = rig.workspace.resource("data.flink_jar_application.found")?;
+    assert_eq!(found["current_deployment"][0]["job_id"], rig.job_id()?);
     Ok(())
 }
