@@ -112,9 +112,6 @@ impl Journal for Aiven {
         // Any other change is only noted, but a turn acts on what it finds.
         let mut trial = Ledger::default();
         let begins_turn = change(&mut trial).is_err() || trial.turn.is_some();
-        if begins_turn {
-            self.memory.outdate_history(key);
-        }
         let within = if begins_turn { Within::A_MOMENT } else { Within::ONE_PLAN };
         let Some(mut app) = self.load(key, within).await? else { return Ok(None) };
         change(&mut app.ledger)?;
