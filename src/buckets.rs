@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use heck::ToSnakeCase;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, AwsCredential};
 use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
@@ -40,10 +41,11 @@ pub struct Buckets {
 
 impl Buckets {
     /// `options` are `object_store`'s. Each applies to the clouds that know its name, and beats the environment.
+    /// Names may be in any case, as Pulumi's docs turn `aws_region` into `awsRegion`.
     pub fn new(options: BTreeMap<String, String>) -> Result<Self, BucketError> {
         let mut known = BTreeMap::new();
         for (written, value) in options {
-            let name = written.trim().to_ascii_lowercase();
+            let name = written.trim().to_snake_case();
             if name.parse::<AmazonS3ConfigKey>().is_err()
                 && name.parse::<GoogleConfigKey>().is_err()
                 && name.parse::<AzureConfigKey>().is_err()

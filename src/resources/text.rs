@@ -7,13 +7,13 @@ use tfplug::validators::{Validator, custom};
 
 use crate::ledger::{SavepointFormat, UpgradeMode};
 
-/// A value that is written as one of a few words, in any case.
+/// A value that is written as one of a few words, in any case. Pulumi's docs turn `last_state` into `lastState`.
 pub trait Word: Copy + PartialEq + 'static {
     const WORDS: &'static [(&'static str, Self)];
 
     fn parse(written: &Value<String>) -> Option<Self> {
-        let word = written.as_str()?.trim().to_lowercase().replace('-', "_");
-        Self::WORDS.iter().find(|(known, _)| *known == word).map(|(_, value)| *value)
+        let word = written.as_str()?.trim().to_lowercase().replace(['-', '_'], "");
+        Self::WORDS.iter().find(|(known, _)| known.replace('_', "") == word).map(|(_, value)| *value)
     }
 
     fn spell(self) -> Value<String> {
