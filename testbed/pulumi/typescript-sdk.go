@@ -18,7 +18,7 @@ func main() {
 	check(err)
 	var spec schema.PackageSpec
 	check(json.Unmarshal(text, &spec))
-	bound, err := schema.ImportSpec(spec, nil, schema.ValidationOptions{})
+	bound, err := schema.ImportSpec(spec, nil, schema.NewNullLoader(), schema.ValidationOptions{})
 	check(err)
 	files, err := nodejs.GeneratePackage("pulumi", bound, nil, nil, true, nil)
 	check(err)

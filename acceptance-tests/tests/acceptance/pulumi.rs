@@ -39,10 +39,18 @@ impl<'a> Program<'a> {
     fn configure(&self, savepoints: &str) -> Result<()> {
         self.project.configure(&json!({
             "flink:session": { "endpoint": Cluster::shared(Version::V2)?.endpoint() },
+            // As Pulumi's docs spell it.
+            "flink:storeOptions": { "awsRegion": "eu-west-1" },
             "orders:jar": SOURCE,
             "orders:programArgs": self.stack.journal.arguments(),
             "orders:savepointDirectory": format!("file://{}/{savepoints}", self.stack.files().display()),
         }))
+    }
+
+    fn edit(&self, old: &str, new: &str) -> Result<()> {
+        let text = std::fs::read_to_string(self.stack.workspace.path().join("Pulumi.yaml"))?;
+        ensure!(text.contains(old), "there is no {old:?} in:\n{text}");
+        self.stack.workspace.write("Pulumi.yaml", text.replace(old, new))
     }
 
     fn up(&self, options: &[&str]) -> Result<Outcome> {
@@ -96,28 +104,20 @@ fn created_first(up: &Output) -> Result<bool> {
 }
 
 #[test]
-fn the_yaml_example_is_upgraded_in_create_first_order() -> Result<()> {
+fn the_examples_upgrade_a_job_in_create_first_order() -> Result<()> {
     let stack = stack()?;
     let program = Program::new(&stack, json!({}), json!({}))?;
     program.deploy("1")?;
     program.project.check_preview_is_empty()?;
-
     assert!(created_first(&program.deploy("2")?)?);
-    let destroy = program.finish()?;
-    assert!(destroy.raw.contains(&format!("{}/savepoints/", stack.files().display())), "no savepoint in:\n{destroy}");
-    stack.journal.read()?.check_exactly_once()
-}
 
-#[test]
-fn the_typescript_example_compiles_and_takes_over_from_the_yaml_one() -> Result<()> {
-    let stack = stack()?;
-    let program = Program::new(&stack, json!({}), json!({}))?;
-    program.deploy("1")?;
-
-    stack.build(&Jar::new("2"))?;
+    // The TypeScript example describes the same stack.
+    stack.build(&Jar::new("3"))?;
     typescript::up(&program.project, &testbed::workspace().join("examples/pulumi/typescript"))?.succeeded()?;
-    assert_eq!(program.running()?.build, "2");
-    program.destroy()?;
+    assert_eq!(program.running()?.build, "3");
+
+    let destroy = program.destroy()?;
+    assert!(destroy.raw.contains(&format!("{}/savepoints/", stack.files().display())), "no savepoint in:\n{destroy}");
     stack.journal.read()?.check_exactly_once()
 }
 
@@ -127,7 +127,6 @@ fn delete_before_replace_keeps_the_state() -> Result<()> {
     let program = Program::new(&stack, json!({}), json!({ "deleteBeforeReplace": true }))?;
     program.deploy("1")?;
     assert!(!created_first(&program.deploy("2")?)?);
-    stack.journal.read()?.check_exactly_once()?;
 
     // The old job is stopped before the provider hears of a new one, so there is nothing to roll back to.
     stack.build(&Jar::new("3").with(Quirk::RenamesOperator))?;
@@ -155,24 +154,16 @@ fn a_failed_upgrade_is_rolled_back() -> Result<()> {
     let restarted = program.live()?;
     assert_eq!(restarted.build, "1");
     assert_ne!(restarted.job, first.job);
-
     program.project.run(&["refresh"])?.succeeded()?;
     assert_eq!(program.running()?, restarted);
-
     program.deploy("4")?;
-    program.finish()?;
-    stack.journal.read()?.check_exactly_once()
-}
 
-#[test]
-fn a_destroy_without_a_refresh_ends_the_job_that_a_rollback_started() -> Result<()> {
-    let stack = stack()?;
-    let program = Program::new(&stack, json!({}), json!({}))?;
-    program.deploy("1")?;
-    stack.build(&Jar::new("2").with(Quirk::RenamesOperator))?;
+    // Without a refresh, the state has the ID of a job that has ended, and the destroy must find the restarted one.
+    stack.build(&Jar::new("5").with(Quirk::RenamesOperator))?;
     program.up(&[])?.failed_with(&["was restarted"])?;
-    program.live()?;
-    program.destroy().map(drop)
+    assert_eq!(program.live()?.build, "4");
+    program.destroy()?;
+    stack.journal.read()?.check_exactly_once()
 }
 
 #[test]
@@ -181,85 +172,112 @@ fn the_next_up_finishes_what_a_killed_one_began() -> Result<()> {
     let mut program = Program::new(&stack, json!({}), json!({}))?;
     program.deploy("1")?;
 
-    // While the old job writes its savepoint, and while the new job starts.
-    for (build, moment) in [("2", Trigger::HoldSnapshot), ("3", Trigger::HoldOpen)] {
+    // Everything dies while the old job writes its savepoint. Then the CLI alone dies while the new job starts.
+    for (build, moment, plugins_die) in [("2", Trigger::HoldSnapshot, true), ("3", Trigger::HoldOpen, false)] {
         stack.build(&Jar::new(build))?;
         stack.journal.set(moment)?;
-        let mut up = program.project.spawn(&["up"])?;
+        let mut up = program.project.spawn(&["up", "--skip-preview"])?;
         up.await_output("JarApplicationDeployment deployment creating replacement")?;
         stack.journal.await_reached(moment)?;
         up.kill()?;
         up.wait()?.failed_with(&[])?;
-        program.project.kill_plugins()?;
+        if plugins_die {
+            program.project.kill_plugins()?;
+        }
 
         program.project.run(&["cancel"])?.succeeded()?;
         stack.journal.clear(moment)?;
-        program.project.run(&["refresh", "--clear-pending-creates"])?.succeeded()?;
         program.deploy(build)?;
     }
+    program.project.run(&["refresh", "--clear-pending-creates"])?.succeeded()?;
     program.finish().map(drop)
 }
 
 #[test]
-fn a_refresh_notices_a_cancelled_job_and_up_resumes_it() -> Result<()> {
+fn a_cancelled_job_is_resumed_with_or_without_a_refresh() -> Result<()> {
     let stack = stack()?;
     let program = Program::new(&stack, json!({}), json!({}))?;
     program.deploy("1")?;
-    let first = program.running()?.job;
-    stack.backend().cancel(&first)?;
-
-    program.project.run(&["refresh"])?.succeeded()?;
-    assert_eq!(program.project.output("deployment", "status")?, "CANCELED");
-    program.deploy("1")?;
-    assert_ne!(program.running()?.job, first);
-    program.finish().map(drop)
+    for refresh in [true, false] {
+        let job = program.running()?.job;
+        stack.backend().cancel(&job)?;
+        if refresh {
+            program.project.run(&["refresh"])?.succeeded()?;
+            assert_eq!(program.project.output("deployment", "status")?, "CANCELED");
+        }
+        program.deploy("1")?;
+        assert_ne!(program.running()?.job, job);
+    }
+    program.destroy().map(drop)
 }
 
 #[test]
-fn an_import_restarts_nothing() -> Result<()> {
+fn an_import_restarts_nothing_and_secrets_stay_encrypted() -> Result<()> {
     let stack = stack()?;
-    let program = Program::new(&stack, json!({ "parallelism": 2 }), json!({}))?;
+    let properties = json!({
+        "parallelism": 2,
+        "secretArgs": ["--password", "marker-secret"],
+        "flinkConfiguration": { "pipeline.max-parallelism": "128" },
+        "timeouts": { "create": "10m" },
+    });
+    let program = Program::new(&stack, properties, json!({}))?;
     let project = &program.project;
-    program.deploy("1")?;
+    let creation = program.up(&["--diff"])?.succeeded()?;
     let first = program.running()?;
+    assert!(first.arguments.ends_with(&["--password".to_owned(), "marker-secret".to_owned()]), "{first:?}");
     let ids = RESOURCES.iter().map(|(name, _)| project.output(name, "id")).collect::<Result<Vec<_>>>()?;
+    let mut written = creation.raw + &project.state()?.to_string();
 
     project.run(&["state", "delete", "--all"])?.succeeded()?;
     program.up(&[])?.failed_with(&["already has state", &ids[2]])?;
     for ((name, token), id) in RESOURCES.iter().zip(&ids) {
-        project.run(&["import", "--protect=false", token, name, id])?.succeeded()?;
+        written += &project.run(&["import", "--protect=false", token, name, id])?.succeeded()?.raw;
     }
-    let adoption = program.deploy("1")?;
-    assert!(!adoption.raw.contains("replace"), "{adoption}");
+    written += &program.up(&["--refresh", "--diff"])?.succeeded()?.raw;
     assert_eq!(program.running()?, first);
     project.check_preview_is_empty()?;
+    written += &project.state()?.to_string();
+    assert!(!written.contains("marker-secret"), "{written}");
 
     program.deploy("2")?;
-    program.finish()?;
+    program.destroy()?;
     stack.journal.read()?.check_exactly_once()
 }
 
 #[test]
-fn settings_change_in_place_and_secrets_stay_encrypted() -> Result<()> {
+fn savepoints_lookups_and_changes_in_place_work() -> Result<()> {
     let stack = stack()?;
-    let properties = json!({
-        "secretArgs": ["--password", "marker-secret"],
-        "flinkConfiguration": { "pipeline.max-parallelism": "128" },
-        "timeouts": { "create": "10m", "read": "10m", "update": "10m", "delete": "10m" },
-    });
-    let program = Program::new(&stack, properties, json!({}))?;
-    let project = &program.project;
+    let program = Program::new(&stack, json!({ "suspended": false }), json!({}))?;
+    let extras = r#"  backup:
+    type: flink:JarApplicationSavepoint
+    properties:
+      applicationId: ${found.applicationId}
+      deploymentId: ${found.deploymentId}
+variables:
+  found:
+    fn::invoke:
+      function: flink:getJarApplicationDeployment
+      arguments:
+        applicationId: ${deployment.applicationId}
+outputs:
+"#;
     program.deploy("1")?;
     let first = program.running()?;
-    assert!(first.arguments.ends_with(&["--password".to_owned(), "marker-secret".to_owned()]), "{first:?}");
 
     program.configure("moved")?;
-    let update = program.up(&["--refresh", "--diff"])?.succeeded()?;
+    program.edit("suspended: false", "suspended: false\n      upgradeMode: lastState")?;
+    program.edit("outputs:\n", extras)?;
+    program.deploy("1")?;
     assert_eq!(program.running()?, first);
-    for text in [update.raw, project.state()?.to_string()] {
-        assert!(!text.contains("marker-secret"), "{text}");
-    }
-    let destroy = program.finish()?;
-    assert!(destroy.raw.contains("/moved/"), "{destroy}");
-    Ok(())
+    assert!(program.project.output("backup", "path")?.contains("/moved/"));
+
+    program.edit(extras, "outputs:\n")?;
+    program.edit("suspended: false\n      upgradeMode: lastState", "suspended: true")?;
+    program.up(&[])?.succeeded()?;
+    assert_eq!(stack.live_jobs()?, [""; 0]);
+
+    program.edit("suspended: true", "suspended: false")?;
+    program.deploy("1")?;
+    program.destroy()?;
+    stack.journal.read()?.check_exactly_once()
 }

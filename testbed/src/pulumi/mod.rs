@@ -32,9 +32,11 @@ const PLUGIN: &str = r#"#!/bin/sh
 exec "${0%/*}/program" "$@"
 "#;
 
-const SWITCHES: [&str; 4] = [
+const SWITCHES: [&str; 6] = [
     "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION",
+    "PULUMI_DISABLE_HINTS",
     "PULUMI_DISABLE_REGISTRY_RESOLVE",
+    "PULUMI_HIDE_NOTIFICATIONS",
     "PULUMI_SKIP_CONFIRMATIONS",
     "PULUMI_SKIP_UPDATE_CHECK",
 ];
@@ -75,7 +77,7 @@ impl<'a> Project<'a> {
         command.env("PULUMI_BACKEND_URL", format!("file://{}", self.home.path().display()));
         command.env("PULUMI_CONFIG_PASSPHRASE", "testbed").envs(SWITCHES.map(|switch| (switch, "true")));
         command.env("HTTPS_PROXY", &self.proxy.url).env("HTTP_PROXY", &self.proxy.url);
-        command.env("NO_PROXY", "localhost,127.0.0.1");
+        command.env("NO_PROXY", "localhost,127.0.0.1").env("PULUMI_CREDENTIAL_STORE", "plaintext");
         command
     }
 

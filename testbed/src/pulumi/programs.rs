@@ -16,8 +16,11 @@ pub const BRIDGE: &str = "dynamic";
 
 const GO: Package = Package::new("go-nocgo", "1.26.3");
 
+/// The bridge needs a newer Go than that, which Go fetches as a module.
+const TOOLCHAIN: &str = "go1.26.10";
+
 /// The version of `pulumi/pkg` in `go.mod`.
-const VERSION: &str = "3.246.0";
+const VERSION: &str = "3.280.0";
 
 const MODULE: [(&str, &str); 3] = [
     ("go.mod", include_str!("../../pulumi/go.mod")),
@@ -37,7 +40,7 @@ fn build(directory: &Path) -> Result<()> {
     for (name, text) in MODULE {
         fs::write(directory.join(name), text)?;
     }
-    go.current_dir(directory).env_remove("GOROOT").envs([("CGO_ENABLED", "0"), ("GOTOOLCHAIN", "local")]);
+    go.current_dir(directory).env_remove("GOROOT").envs([("CGO_ENABLED", "0"), ("GOTOOLCHAIN", TOOLCHAIN)]);
     // Two thousand packages: optimise only the standard library, and let the compiler collect less garbage.
     go.args(["build", "-gcflags=all=-N -l -dwarf=false", "-gcflags=std=-dwarf=false"]).env("GOGC", "400");
     go.arg(format!("-ldflags=-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v{VERSION}"));
