@@ -100,6 +100,8 @@ fn building(program: &Path, workspace: &Workspace) -> Result<Command> {
     let mut command = Command::new(program);
     command.current_dir(workspace.path()).env("CARGO_TARGET_DIR", workspace.path().join("build"));
     command.env("CARGO_BUILD_BUILD_DIR", cache::root()?.join("package-builds")).env("CARGO_INCREMENTAL", "0");
+    // As the guide says to, since `cargo install --git` does not read `.cargo/config.toml`.
+    command.env("AWS_LC_SYS_NO_JITTER_ENTROPY", "1");
     Ok(command)
 }
 
