@@ -107,7 +107,9 @@ impl Turn<'_> {
         if request.suspended {
             self.forestall().await?;
             self.adopt(foreign).await?;
-            self.retire(&Retirement::for_good(&deployment.policy)).await?;
+            // A job that kept state is stopped with it, even for a stateless successor.
+            let governing = old.as_ref().filter(|_| !deployment.policy.keeps_state()).map(|old| &old.deployment);
+            self.retire(&Retirement::for_good(&governing.unwrap_or(&deployment).policy)).await?;
             self.ledger.fallback = None;
             self.ledger.parked = Some(deployment);
             return self.claim(&request.wish).await;

@@ -7,7 +7,7 @@ use super::{Request, messages};
 use crate::ledger::ids::JobId;
 use crate::ledger::{Deployment, Remains, Run, State};
 use crate::problem::Result;
-use crate::service::{Application, ApplicationKey, Listed, Scope, Service, Sighting};
+use crate::service::{Application, ApplicationKey, Listed, Scope, Service, Sighting, Survey};
 
 /// An application other than `own` that has `name`, and state or an unfinished start, on the same service.
 pub(super) async fn name_holder(
@@ -16,14 +16,24 @@ pub(super) async fn name_holder(
     name: &str,
     own: Option<&ApplicationKey>,
 ) -> Result<Option<Application>> {
-    let namesakes = service.catalog.applications(scope, Some(name)).await?;
-    let is_here = |app: &Application| {
-        let asked = Application { key: ApplicationKey { scope: scope.clone(), ..app.key.clone() }, ..app.clone() };
-        app.ledger.runs().any(|run| run.site.address == service.jobs.address(&asked))
-    };
-    let is_other = |app: &Application| own.is_none_or(|own| own.id != app.key.id);
-    let holders = namesakes.into_iter().filter(|app| is_other(app) && app.ledger.has_state() && is_here(app));
-    Ok(holders.max_by_key(|app| (app.ledger.newest_state() != Some(State::None), app.created_at)))
+    let mut holders = Vec::new();
+    for app in service.catalog.applications(scope, Some(name)).await? {
+        if own.is_none_or(|own| own.id != app.key.id) && app.ledger.has_state() && runs_in(service, scope, &app).await {
+            holders.push(app);
+        }
+    }
+    Ok(holders.into_iter().max_by_key(|app| (app.ledger.newest_state() != Some(State::None), app.created_at)))
+}
+
+/// Whether `app`'s jobs were started on the service that `scope` means here, under whatever address.
+async fn runs_in(service: &Service, scope: &Scope, app: &Application) -> bool {
+    let asked = Application { key: ApplicationKey { scope: scope.clone(), ..app.key.clone() }, ..app.clone() };
+    if app.ledger.runs().any(|run| run.site.address == service.jobs.address(&asked)) {
+        return true;
+    }
+    // A cluster that does not answer may be a new one that is yet to be made.
+    let Ok(Survey { site, jobs, .. }) = service.jobs.survey(&asked).await else { return false };
+    app.ledger.runs().any(|run| site.is_same_process(&run.site) || jobs.iter().any(|job| job.id == run.job_id))
 }
 
 impl Turn<'_> {

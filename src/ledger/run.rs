@@ -28,6 +28,8 @@ pub struct Run {
     pub places: Places,
     /// How often it completes a checkpoint, once that is known.
     pub checkpoint_interval: Option<Duration>,
+    /// It runs in batch mode, and so ends by itself.
+    pub batch: bool,
     /// What it was started from.
     pub origin: Option<Snapshot>,
     /// Present until the job has been healthy.
@@ -194,6 +196,7 @@ impl Run {
             cluster: None,
             places: Places::default(),
             checkpoint_interval: None,
+            batch: false,
             origin: None,
             trial: None,
             seen: true,

@@ -27,7 +27,8 @@ pub fn will_take_over(job_id: &str) -> Problem {
     let detail = format!(
         "Job {job_id} will be stopped with a savepoint if it runs, and this deployment will resume from its newest state. The \
          provider does not have that job's jar, so there can be no rollback: if the new job fails, nothing runs until an \
-         apply succeeds."
+         apply succeeds.\n\nAs with `flink stop`, a job that takes no checkpoints ends if its savepoint fails. If it has no \
+         checkpoint directory, Flink fails any savepoint of more than 5 MB."
     );
     Problem::new("A running job will be taken over", detail).at("take_over_job_id")
 }

@@ -139,7 +139,10 @@ pub async fn update(cx: &mut Call<Deployments>, plan: &mut UpdatePlan<Deployment
         plan.keep_computed();
     }
 
+    let just_read = backend.and_then(|backend| backend.take_lookup(&plan.prior.own_id()));
+    let was_read = just_read.is_some();
     let lookup = match backend.filter(|_| !is_forced && !plan.replaces()) {
+        Some(_) if was_read => just_read,
         Some(backend) => look_up(cx, backend, &plan.prior).await,
         None => None,
     };
@@ -151,7 +154,8 @@ pub async fn update(cx: &mut Call<Deployments>, plan: &mut UpdatePlan<Deployment
             (report.drift.is_some() && !is_meant, report.applied)
         }
     };
-    if drifted {
+    // An apply plans each update again, without a read, and may not turn it into a replacement.
+    if drifted && (was_read || !plan.changes()) {
         plan.force_replace("status");
     }
 
@@ -202,9 +206,6 @@ fn allow_respellings(plan: &mut UpdatePlan<DeploymentModel>) {
 /// Pulumi plans without reading first, and so does `-refresh=false`. What cannot be seen plans no change.
 async fn look_up(cx: &Call<Deployments>, backend: &Backend, prior: &DeploymentModel) -> Option<Lookup> {
     let id = prior.own_id();
-    if let Some(just_read) = backend.take_lookup(&id) {
-        return Some(just_read);
-    }
     let key = prior.place.key(backend, &prior.application_id).ok()?;
     let lookup = budget(cx, prior.timeouts.read()).spend(backend.handover.look_up(&key, &id)).await;
     let unchecked = |problem: Problem| warn(cx, [problem.and("The plan assumes that the job is as it was last seen.")]);

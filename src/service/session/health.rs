@@ -23,6 +23,14 @@ type Step<T> = Result<ControlFlow<Health, T>>;
 
 impl Session {
     pub(super) async fn health(&self, run: &mut Run) -> Result<Health> {
+        let verdict = self.judge(run).await?;
+        if verdict == Health::Healthy && run.checkpoint_interval.is_none() {
+            run.batch = self.details(&run.job_id).await?.is_some_and(|details| details.is_batch());
+        }
+        Ok(verdict)
+    }
+
+    async fn judge(&self, run: &mut Run) -> Result<Health> {
         let mut epoch = match self.await_tasks(run).await? {
             Continue(epoch) => epoch,
             Break(verdict) => return Ok(verdict),

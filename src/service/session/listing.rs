@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::Session;
 use crate::clock::Pace;
-use crate::ledger::Ending;
+use crate::ledger::{Ending, Run};
 use crate::problem::Result;
 use crate::service::{Listed, Pulse, Sighting};
 
@@ -112,6 +112,13 @@ impl Session {
             }
             pace.pause().await;
         }
+    }
+
+    /// A JobManager forgets a job an hour after its end. Running a batch job again would repeat its output.
+    pub(super) async fn allow_for_expiry(&self, run: &Run, sighting: Sighting) -> Result<Sighting> {
+        let may_have_expired = run.batch && sighting == Sighting::Absent && run.site.incarnation.is_some();
+        let expired = may_have_expired && self.inspect_cluster().await?.incarnation() == run.site.incarnation;
+        Ok(if expired { Sighting::Ended(Ending::Finished) } else { sighting })
     }
 
     /// Only good news is taken from a listing that may be a few seconds old.

@@ -83,11 +83,11 @@ impl Jobs for Session {
     }
 
     async fn observe(&self, _: &Application, run: &Run) -> Result<Sighting> {
-        Ok(listing::sighting(self.find(&run.job_id).await?.as_ref()))
+        self.allow_for_expiry(run, listing::sighting(self.find(&run.job_id).await?.as_ref())).await
     }
 
     async fn glance(&self, _: &Application, run: &Run) -> Result<Sighting> {
-        self.glance_at(&run.job_id).await
+        self.allow_for_expiry(run, self.glance_at(&run.job_id).await?).await
     }
 
     async fn prepare(&self, app: &Application, deployment: &Deployment) -> Result<Prepared> {

@@ -23,6 +23,7 @@ const RESTORE_PATH: Names = Names(&["execution.state-recovery.path", "execution.
 const CLAIM_MODE: Names = Names(&["execution.state-recovery.claim-mode", "execution.savepoint-restore-mode"]);
 const IGNORE_UNCLAIMED: Names =
     Names(&["execution.state-recovery.ignore-unclaimed-state", "execution.savepoint.ignore-unclaimed-state"]);
+const CHANGELOG: Names = Names(&["state.changelog.enabled", "state.backend.changelog.enabled"]);
 const JOB_ID: Names = Names(&["$internal.pipeline.job-id"]);
 pub const RETAIN: &str = "RETAIN_ON_CANCELLATION";
 
@@ -81,11 +82,24 @@ fn objection(key: &str, value: &str, keeps_state: bool, restart_enabled: bool) -
         _ if OWN_SUBDIRECTORY.has(key) && keeps_state && !is("true") => {
             "would mix the checkpoints of several jobs. Remove it"
         }
+        _ if CHANGELOG.has(key) && keeps_state && is("true") => {
+            "would fail the first checkpoint after every restore that leaves the savepoint for a rollback. Remove it"
+        }
         _ if RESTART_STRATEGY.has(key) && !restart_enabled && !["none", "off", "disable"].into_iter().any(is) => {
             "contradicts `restart_enabled = false`. Remove one of them"
         }
         _ => return None,
     })
+}
+
+/// Refuses a cluster on which a job with these options could be started, but never upgraded.
+pub(super) fn check_cluster(options: &Options, cluster: &Options) -> Result<()> {
+    if CHANGELOG.find(options).or(CHANGELOG.find(cluster)).is_some_and(|on| on.eq_ignore_ascii_case("true")) {
+        let detail = "With the state changelog, Flink cannot resume from a savepoint and leave it for a rollback. Turn it \
+                      off for this job:\n\n  flink_configuration = { \"state.changelog.enabled\" = \"false\" }";
+        return Err(Problem::new("The cluster has the state changelog on", detail).at("flink_configuration"));
+    }
+    Ok(())
 }
 
 /// The user's options, and those that let the job be stopped or cancelled without losing its state.
@@ -122,12 +136,20 @@ mod tests {
     }
 
     #[test]
+    fn a_job_can_turn_off_the_clusters_changelog() {
+        let changelog = |on: &str| Options::from([("state.changelog.enabled".to_owned(), on.to_owned())]);
+        assert!(check_cluster(&Options::new(), &changelog("true")).is_err());
+        assert!(check_cluster(&changelog("false"), &changelog("true")).is_ok());
+    }
+
+    #[test]
     fn objects_only_to_values_that_undermine_the_hand_over() {
         let retention = RETENTION.0[0];
         assert!(objection(retention, "DELETE_ON_CANCELLATION", true, true).is_some());
         assert!(objection(retention, "DELETE_ON_CANCELLATION", false, true).is_none());
         assert!(objection(retention, " retain_on_cancellation", true, true).is_none());
         assert!(objection(" execution.savepoint.path", "x", false, true).is_some());
+        assert!(objection("state.changelog.enabled", "True", true, true).is_some());
         assert!(objection("restart-strategy.type", "fixed-delay", true, true).is_none());
         assert!(objection("restart-strategy.type", "fixed-delay", true, false).is_some());
     }

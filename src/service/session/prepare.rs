@@ -41,6 +41,9 @@ impl Session {
             false => None,
         };
         let options = options::for_job(&app.name, deployment, &cluster.options, savepoint_root.as_deref());
+        if deployment.policy.keeps_state() {
+            options::check_cluster(&options, &cluster.options)?;
+        }
         let artifact = self.upload(app, deployment).await?;
         // An upload that had to be repeated may have reached a new JobManager.
         let cluster = if self.api.has_lost_answers() { self.inspect_cluster().await? } else { cluster };

@@ -35,6 +35,7 @@ pub struct Vertex {
 pub struct Checkpointing {
     interval: i64,
     externalization: Externalization,
+    state_backend: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -70,6 +71,10 @@ impl Details {
 }
 
 impl Checkpointing {
+    pub fn has_canonical_format(&self) -> bool {
+        !self.state_backend.as_deref().is_some_and(|backend| backend.starts_with("ForSt"))
+    }
+
     pub fn is_periodic(&self) -> bool {
         self.interval().is_some()
     }
@@ -145,6 +150,9 @@ impl Session {
                 hazard("its checkpoints are kept in the JobManager's memory only")
             }
             None if run.adopted => hazard("it has not completed a checkpoint"),
+            None if run.trial.is_none() && !matches!(self.search_instead(run, false).await, Remains::Snapshot(_)) => {
+                hazard("Flink does not report its newest checkpoint, and the provider finds none in its directories")
+            }
             _ => Ok(None),
         }
     }
@@ -152,7 +160,7 @@ impl Session {
     pub(super) async fn what_is_left(&self, run: &Run, how: Ending) -> Result<Ended> {
         let seen_ended = Instant::now();
         let details = self.details(&run.job_id).await?;
-        let is_batch = details.as_ref().is_some_and(Details::is_batch);
+        let is_batch = run.batch || details.as_ref().is_some_and(Details::is_batch);
         let ended = details.filter(|details| listing::ending(&details.state).is_some());
         let never_ran = ended.as_ref().is_some_and(|details| details.vertices.is_empty());
         let age =
@@ -180,7 +188,8 @@ impl Session {
             (_, Ending::Finished) => (Ending::Stopped, self.search_instead(run, false).await),
             (None, _) => (how, self.search_instead(run, never_ran).await),
             (Some(latest), _) => match latest.newest().map(Entry::snapshot) {
-                None => (how, Remains::Nothing),
+                // The adaptive scheduler reports no snapshots of a job that waits for slots, however many it has.
+                None => (how, self.search_instead(run, true).await),
                 Some(Some(newest)) if run.origin.as_ref().is_some_and(|origin| origin.is_at(&newest.path)) => {
                     (how, Remains::Nothing)
                 }
@@ -192,10 +201,10 @@ impl Session {
     }
 
     /// Flink has no figures for a job that failed while it was being set up, be that its first time or after a failover.
-    async fn search_instead(&self, run: &Run, never_ran: bool) -> Remains {
+    async fn search_instead(&self, run: &Run, may_have_none: bool) -> Remains {
         match directories::newest(&*self.directories, run).await {
             found @ Remains::Snapshot(_) => found,
-            _ if never_ran && run.trial.is_some() => Remains::Nothing,
+            _ if may_have_none && run.trial.is_some() => Remains::Nothing,
             _ => Remains::Unknown(format!("Flink does not say what job {} saved last", run.job_id)),
         }
     }

@@ -61,7 +61,8 @@ impl Session {
             }
             Ok(Err(refusal)) if refusal.says("has already been submitted") => Submission::Duplicate,
             Ok(Err(refusal)) if refusal.says(&format!("{} does not exist", prepared.artifact)) => Submission::Rejected(
-                "The cluster has lost the uploaded jar, as it does when its JobManager restarts. Nothing needs fixing."
+                "The cluster has lost the uploaded jar, as it does when its JobManager restarts. If several JobManagers \
+                 share this address, give them one `web.upload.dir`."
                     .to_owned(),
             ),
             Ok(Err(refusal)) => Submission::Rejected(refusal.cause()),

@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::remains::Checkpointing;
 use super::{Session, causes, listing};
 use crate::clock::Pace;
 use crate::ledger::{Run, SavepointFormat, Snapshot, ids};
@@ -33,6 +34,12 @@ impl Failure {
 
     pub fn is_not_streaming(&self) -> bool {
         self.0.contains("is not a streaming job")
+    }
+
+    /// `kind` applies if the snapshot was tried at all.
+    fn of_stop(&self, kind: StopFailureKind) -> StopFailure {
+        let was_tried = !self.is_premature() && !self.is_not_streaming();
+        StopFailure { kind: if was_tried { kind } else { StopFailureKind::NotRunning }, cause: self.cause() }
     }
 }
 
@@ -125,24 +132,20 @@ impl Session {
             return Ok(Err(StopFailure { kind: StopFailureKind::NotRunning, cause: earlier.cause() }));
         }
 
+        let has_canonical = checkpointing.as_ref().is_none_or(Checkpointing::has_canonical_format);
+        let format = if has_canonical { request.format } else { SavepointFormat::Native };
         // A failed stop restarts the job from its last checkpoint, which had better be recent.
         if is_new
-            && checkpointing.is_none_or(|checkpointing| !checkpointing.is_periodic())
+            && !checkpointing.as_ref().is_some_and(Checkpointing::is_periodic)
             && let Err(failure) = self.checkpoint(job_id).await?
         {
-            let is_batch = failure.is_not_streaming();
-            let kind = if is_batch || failure.is_premature() {
-                StopFailureKind::NotRunning
-            } else {
-                StopFailureKind::Disturbed
-            };
-            return Ok(Err(StopFailure { kind, cause: failure.cause() }));
+            return Ok(Err(failure.of_stop(StopFailureKind::Disturbed)));
         }
 
         let body = json!({
             "triggerId": trigger,
             "targetDirectory": request.directory,
-            "formatType": format_type(request.format),
+            "formatType": format_type(format),
             "drain": false,
         });
         let failure = match savepoint_in(self.operate(&["jobs", job_id, "stop"], &body, &progress).await?) {
@@ -150,14 +153,8 @@ impl Session {
             Ok(savepoint) => Failure(format!("Flink reported {savepoint}, but the job did not end")),
             Err(failure) => failure,
         };
-        let kind = if failure.is_premature() || failure.is_not_streaming() {
-            StopFailureKind::NotRunning
-        } else if failure.0.contains("IO-problem detected") || failure.0.contains("Trigger checkpoint failure") {
-            StopFailureKind::Undisturbed
-        } else {
-            StopFailureKind::Disturbed
-        };
-        Ok(Err(StopFailure { kind, cause: failure.cause() }))
+        let never_began = failure.0.contains("IO-problem detected") || failure.0.contains("Trigger checkpoint failure");
+        Ok(Err(failure.of_stop(if never_began { StopFailureKind::Undisturbed } else { StopFailureKind::Disturbed })))
     }
 
     async fn await_end(&self, job_id: &str, limit: Duration) -> Result<bool> {

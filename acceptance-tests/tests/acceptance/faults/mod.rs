@@ -27,6 +27,7 @@ mod records;
 mod restarts;
 mod rivals;
 mod starts;
+mod unusual;
 
 use std::fs;
 use std::path::Path;
