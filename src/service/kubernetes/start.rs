@@ -220,6 +220,9 @@ fn manifest(
     }
 
     let pods = spec::pods_of(&run.deployment.job)?;
+    if let Some(ingress) = &pods.ingress {
+        spec::list_tls_host(&mut spec, ingress, &place.name, &app.key.scope.project);
+    }
     let marks = json!({ APPLICATION: app.key.id, JOB: run.job_id });
     spec::merge(&mut spec, &json!({ "podTemplate": { "metadata": { "labels": marks } } }));
     let started = Started {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use serde_json::json;
-use testbed::job::Jar;
+use testbed::job::{Jar, Quirk, Trigger};
 use testbed::stack::{DEPLOYMENT, SOURCE};
 use testbed::wait;
 
@@ -76,4 +76,30 @@ fn a_flink_deployment_in_the_way_is_refused_or_taken_over() -> Result<()> {
     stack.apply()?.failed_with(&["already running", "take_over_job_id"])?;
     assert_eq!(stack.live_jobs()?.len(), 1);
     stack.journal.read()?.check_exactly_once()
+}
+
+#[test]
+fn a_job_that_finishes_is_done_and_one_that_fails_resumes() -> Result<()> {
+    let (mut stack, cluster) = new_stack()?;
+    stack.build(&Jar::new("1").with(Quirk::Bounded { records: 5 }))?;
+    stack.apply()?.succeeded()?;
+    cluster.flink().await_state(&stack.job_id()?, "FINISHED")?;
+    cluster.patch(&json!({ "spec": { "flinkConfiguration": { "kubernetes.operator.look": "1" } } }))?;
+    cluster.await_job("FINISHED")?;
+    stack.workspace.check_plan_is_empty()?;
+
+    std::fs::remove_file(stack.journal.path())?;
+    stack.build(&Jar::new("2"))?;
+    stack.config.deployment.set("restart_enabled", false);
+    let failed = stack.deploy()?.job;
+    assert_eq!(stack.workspace.resource(DEPLOYMENT)?["restored_from"], json!(null));
+
+    // The operator has yet to notice the failure when the stop begins.
+    stack.journal.set(Trigger::Crash)?;
+    cluster.flink().await_state(&failed, "FAILED")?;
+    stack.journal.clear(Trigger::Crash)?;
+    stack.replace()?.succeeded()?;
+    stack.running()?;
+    assert!(stack.workspace.attribute(DEPLOYMENT, "restored_from")?.contains(&format!("{failed}/chk-")));
+    stack.finish_after_failures().map(drop)
 }

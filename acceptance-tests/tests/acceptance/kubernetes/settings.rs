@@ -40,6 +40,7 @@ fn every_pod_setting_makes_pods_that_the_api_server_accepts() -> Result<()> {
     let spec = cluster.deployment()?["spec"].take();
     assert_eq!(spec["jobManager"]["resource"], json!({ "cpu": 0.5, "memory": "1536m" }));
     assert_eq!(spec["flinkConfiguration"]["kubernetes.rest-service.exposed.type"], "NodePort");
+    assert_eq!(spec["ingress"]["tls"], json!([{ "secretName": "tls", "hosts": ["flink.example"] }]));
     assert_eq!(spec["flinkConfiguration"]["high-availability.type"], "kubernetes");
     let pod = cluster.server.get(&format!("{}/orders-taskmanager", cluster.path("pods")))?;
     let (main, volumes) = (&pod["spec"]["containers"][0], pod["spec"]["volumes"].as_array().context("no volumes")?);

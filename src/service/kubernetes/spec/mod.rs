@@ -147,6 +147,17 @@ pub fn web_url(ingress: &Ingress, name: &str, namespace: &str) -> String {
     if place.contains("://") { format!("{place}/") } else { format!("{scheme}://{place}/") }
 }
 
+/// The operator passes `tls` on as it is, and a controller serves a certificate only for the hosts that it lists.
+pub fn list_tls_host(spec: &mut Value, ingress: &Ingress, name: &str, namespace: &str) {
+    let url = url::Url::parse(&web_url(ingress, name, namespace)).ok();
+    if let Some((tls, host)) = spec.pointer_mut("/ingress/tls/0").zip(url.as_ref().and_then(url::Url::host_str))
+        && tls.is_object()
+        && tls["hosts"].is_null()
+    {
+        tls["hosts"] = json!([host]);
+    }
+}
+
 /// The operator ignores `parallelism` once the number of TaskManagers is fixed.
 fn parallelism(job: &JobSettings, spec: &Value, options: &BTreeMap<String, String>) -> Result<u64> {
     let number = |key: &str| options.get(key).and_then(|value| value.trim().parse::<u64>().ok());

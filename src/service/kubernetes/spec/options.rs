@@ -16,7 +16,23 @@ pub const SLOTS: &str = "taskmanager.numberOfTaskSlots";
 pub const SAVEPOINT_KEYS: [&str; 2] = ["execution.checkpointing.savepoint-dir", "state.savepoints.dir"];
 pub const CHECKPOINT_KEYS: [&str; 2] = ["execution.checkpointing.dir", "state.checkpoints.dir"];
 const HA_KEYS: [&str; 2] = ["high-availability.type", "high-availability"];
-const RESERVED: [&str; 3] = ["kubernetes.namespace", "kubernetes.cluster-id", "high-availability.cluster-id"];
+/// The operator refuses these options, or overwrites them from the spec. With the attribute to use instead.
+const RESERVED: [(&str, &str); 13] = [
+    ("kubernetes.namespace", "project"),
+    ("kubernetes.cluster-id", "kubernetes.name"),
+    ("high-availability.cluster-id", "kubernetes.name"),
+    ("kubernetes.container.image", "kubernetes.image"),
+    ("kubernetes.container.image.ref", "kubernetes.image"),
+    ("kubernetes.service-account", "kubernetes.service_account"),
+    ("kubernetes.jobmanager.replicas", "kubernetes.job_manager.replicas"),
+    ("kubernetes.jobmanager.cpu.amount", "kubernetes.job_manager.cpu"),
+    ("kubernetes.taskmanager.cpu.amount", "kubernetes.task_manager.cpu"),
+    ("jobmanager.memory.process.size", "kubernetes.job_manager.memory"),
+    ("taskmanager.memory.process.size", "kubernetes.task_manager.memory"),
+    ("kubernetes.pod-template-file.default", "kubernetes.spec_overrides"),
+    ("pipeline.jars", "source"),
+];
+const FORGETS_RESULTS: &str = "job-result-store.delete-on-commit";
 
 /// Set on every object, because an administrator can change the operator's defaults. With what another value would do.
 const PINNED: [(&str, &str, &str); 9] = [
@@ -65,8 +81,10 @@ pub fn written(job: &JobSettings, policy: &Policy) -> Result<Options> {
         let detail = format!("This value of {key:?} would {why}.");
         Err(Problem::new("This Flink option cannot be set", detail).at("flink_configuration"))
     };
-    if let Some(key) = RESERVED.iter().find(|key| options.contains_key(**key)) {
-        return refused(key, "be refused by the operator. Use `project` and `kubernetes.name`");
+    if let Some((key, attribute)) = RESERVED.iter().find(|(key, _)| options.contains_key(*key)) {
+        return refused(key, &format!("be refused or overwritten by the operator. Use `{attribute}`"));
+    } else if options.get(FORGETS_RESULTS).is_some_and(|value| !value.trim().eq_ignore_ascii_case("false")) {
+        return refused(FORGETS_RESULTS, "start a stopped job again whenever its JobManager's pod restarts");
     }
     for (key, value, harm) in pinned() {
         if options.get(&key).is_some_and(|written| !written.trim().eq_ignore_ascii_case(value)) {

@@ -22,6 +22,8 @@ fn overrides_cannot_switch_off_what_the_promise_rests_on() {
         (json!({ "flinkConfiguration": null }), "`flinkConfiguration`"),
         (json!({ "flinkConfiguration": { "high-availability": { "type": "NONE" } } }), "high-availability.type"),
         (json!({ "flinkConfiguration": { "kubernetes.operator.job.restart.failed": true } }), "job.restart.failed"),
+        (json!({ "flinkConfiguration": { "taskmanager.memory.process.size": "8g" } }), "task_manager.memory"),
+        (json!({ "flinkConfiguration": { "job-result-store.delete-on-commit": true } }), "stopped job again"),
         (json!({ "flinkConfiguration": { " execution.savepoint.path": "x" } }), "execution.savepoint.path"),
         (json!({ "flinkConfiguration": { "state.checkpoints.dir": "/tmp" } }), "file:///tmp"),
     ] {
