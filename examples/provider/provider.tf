@@ -4,7 +4,7 @@ terraform {
   }
 }
 
-# A session cluster. Jars and records go into .flink, beside this file.
+# Each block has one back end. This is a session cluster. Jars and records go into .flink, beside this file.
 provider "flink" {
   session = { endpoint = "http://localhost:8081" }
 }
@@ -14,4 +14,17 @@ provider "flink" {
   alias   = "production"
   session = { endpoint = "https://flink.example.com" }
   store   = "s3://example-deployments/flink"
+}
+
+# Aiven for Apache Flink. The token comes from AIVEN_TOKEN.
+provider "flink" {
+  alias = "aiven"
+  aiven = {}
+}
+
+# The Flink Kubernetes Operator.
+provider "flink" {
+  alias      = "kubernetes"
+  kubernetes = { config_path = "~/.kube/config" }
+  store      = "s3://example-deployments/flink-kubernetes"
 }

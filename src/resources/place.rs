@@ -14,8 +14,8 @@ pub struct Place {
     /// The ID to import this object by.
     #[tf(computed, stable)]
     pub id: Value<String>,
-    /// The Aiven project, where it is required. Elsewhere it is a label: `default` for an application, and the
-    /// application's for the other resources.
+    /// On Aiven, the project, which is required. On Kubernetes, the namespace. On a session cluster, a label. It defaults
+    /// to `default` for an application, and to the application's for the other resources.
     #[tf(optional, computed, forces_replacement, optional_identity, validate(length(1..=128), part_of_id()))]
     pub project: Value<String>,
     /// On Aiven, the Flink service, which is required. Elsewhere a label, with the same default as `project`.
