@@ -210,7 +210,11 @@ impl Turn<'_> {
         for slot in [Slot::Beside, Slot::Main] {
             let Some(pending) = self.slot(slot).clone().filter(Run::may_still_start) else { continue };
             self.commit().await?;
-            let answer = self.submit_decoy(pending.clone()).await;
+            let answer = match self.prepare(&pending.deployment).await {
+                Ok(_) if !self.slot(slot).as_ref().is_some_and(Run::may_still_start) => continue,
+                Ok(prepared) => self.submit_decoy(pending.clone(), &prepared).await,
+                Err(problem) => Err(problem),
+            };
             self.clear(slot).await?;
             if self.slot(slot).as_ref().is_some_and(Run::may_still_start) {
                 match answer {
@@ -229,10 +233,9 @@ impl Turn<'_> {
         Ok(())
     }
 
-    async fn submit_decoy(&mut self, mut run: Run) -> Result<Submission> {
+    async fn submit_decoy(&self, mut run: Run, prepared: &Prepared) -> Result<Submission> {
         let path = format!("file:///withdrawn-start-of-{}", run.job_id);
         run.origin = Some(Snapshot { path, kind: SnapshotKind::Savepoint, taken_at: None });
-        let prepared = self.prepare(&run.deployment).await?;
-        self.budget.spend(self.jobs.start(&self.app, &prepared, &mut run)).await
+        self.budget.spend(self.jobs.start(&self.app, prepared, &mut run)).await
     }
 }

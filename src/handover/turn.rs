@@ -138,6 +138,13 @@ impl Turn<'_> {
         let prepared = self.budget.spend(self.jobs.prepare(&self.app, deployment)).await?;
         self.untidy = untidy;
         self.prepared.push(prepared.clone());
+        // A service that has restarted meanwhile no longer refuses the ID of a pending submission, whose tasks may run.
+        for slot in [Slot::Beside, Slot::Main] {
+            let is_unfenced = |run: &Run| run.may_still_start() && run.site.incarnation != prepared.site.incarnation;
+            if self.slot(slot).as_ref().is_some_and(is_unfenced) {
+                self.clear(slot).await?;
+            }
+        }
         Ok(prepared)
     }
 

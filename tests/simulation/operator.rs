@@ -388,8 +388,9 @@ async fn execute(mut cli: Cli, command: Command) -> (Cli, Outcome) {
     let (warnings, calls) = (std::mem::take(&mut cli.warnings), process.script.lock().unwrap().calls);
     let outcome = Outcome { warnings, error: result.clone().and_then(Result::err), changed: cli.changed, calls };
     for problem in outcome.warnings.iter().chain(&outcome.error) {
-        // Another run may delete what this one was about to deploy.
-        if cli.alone
+        // Another run may delete what this one was about to deploy, and a forced destroy keeps nothing.
+        let had_to_keep = cli.alone && !process.world.flink().oracle.has_given_up_a_job();
+        if had_to_keep
             && ["missing from the store", "arguments are missing"]
                 .iter()
                 .any(|words| problem.to_string().contains(words))

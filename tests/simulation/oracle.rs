@@ -270,6 +270,10 @@ impl Oracle {
         }
     }
 
+    pub fn has_given_up_a_job(&self) -> bool {
+        self.lives.iter().flatten().any(|life| life.given_up)
+    }
+
     pub fn give_up_running_jobs(&mut self) {
         self.running.clone().into_iter().for_each(|job| self.life_mut(job).given_up = true);
     }

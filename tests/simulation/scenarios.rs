@@ -139,3 +139,13 @@ fn a_job_that_one_listing_leaves_out_gets_no_second_copy() {
         holds(Setup { foreign_job: Some(true), ..Setup::default() }, vec![faulty(&[], Beginning, call, Fault::Omit)]);
     }
 }
+
+#[test]
+fn a_restart_does_not_free_the_id_of_a_start_that_got_through() {
+    for call in 4..12 {
+        let faults = vec![(Cue(Submit, 0), Fault::CtrlC), (Cue(Submit, call), Fault::Meanwhile(Event::Restart))];
+        let interrupted = Step::Apply(vec![Arguments], Run { faults, ..Run::default() });
+        holds(Setup::default(), vec![interrupted.clone()]);
+        holds(Setup::default(), vec![apply(&[]), interrupted]);
+    }
+}
