@@ -149,3 +149,11 @@ fn a_restart_does_not_free_the_id_of_a_start_that_got_through() {
         holds(Setup::default(), vec![apply(&[]), interrupted]);
     }
 }
+
+#[test]
+fn a_savepoint_that_is_the_newest_state_is_not_disposed_of() {
+    let last_word = faulty(&[TakeSavepoint], Checkpoint, 0, Fault::Meanwhile(Event::Fail));
+    let reached = holds(Setup::default(), vec![apply(&[]), last_word, apply(&[])]);
+    assert!(reached.iter().any(|path| path == "convergence at the first apply"), "{reached:?}");
+    assert!(reached.iter().any(|path| path == "The savepoint was not disposed of"), "{reached:?}");
+}
