@@ -162,14 +162,15 @@ impl Oracle {
             || named
             || (intent.blue_green && self.lives.iter().flatten().any(is_fork));
         let newest = self.is_newest(origin, &intent.application);
-        if !asked && !newest && !taken_over && !self.is_second_rollback(number, origin, run, attempts) {
+        let falls_back = self.is_second_rollback(number, origin, run, attempts);
+        if !asked && !newest && !taken_over && !falls_back {
             if self.holding().any(|life| life.vanished && !life.proven && life.origin == origin) {
                 self.verdict.get_or_insert(Verdict::Beyond("a new job that vanished with what it had saved"));
             }
             let expected: Vec<_> = self.holding().map(|life| &life.newest).collect();
             self.object(format!("job #{job} started from {origin:?}, but the newest state is {expected:?}"));
         }
-        if newest && !asked && !(intent.may_drop_state && origin.is_some()) {
+        if newest && !asked && !falls_back && !(intent.may_drop_state && origin.is_some()) {
             self.holders.clear();
         }
         self.holders.push(Some(job));

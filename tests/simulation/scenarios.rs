@@ -157,3 +157,14 @@ fn a_savepoint_that_is_the_newest_state_is_not_disposed_of() {
     assert!(reached.iter().any(|path| path == "convergence at the first apply"), "{reached:?}");
     assert!(reached.iter().any(|path| path == "The savepoint was not disposed of"), "{reached:?}");
 }
+
+#[test]
+fn a_failed_first_deployment_leaves_no_job() {
+    for jar in [Jar::ThrowsAfterSubmitting, Jar::SubmitsTwice, Jar::CrashesSoon, Jar::CannotCheckpoint, Jar::TooWide] {
+        on_paused_clock(async {
+            let mut operator = Operator::new(Setup::default(), false);
+            operator.take(&apply(&[Build(jar)])).await;
+            assert!(operator.last.error.is_some() && operator.world.flink().oracle.running().is_empty(), "{jar:?}");
+        });
+    }
+}
