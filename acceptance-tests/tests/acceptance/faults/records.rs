@@ -64,7 +64,7 @@ fn check_all_is_refused(stack: &Stack, phrases: &[&str]) -> Result<String> {
     Ok(error)
 }
 
-fn forget(stack: &Stack, addresses: &[&str]) -> Result<()> {
+pub(super) fn forget(stack: &Stack, addresses: &[&str]) -> Result<()> {
     stack.workspace.run(&[&["state", "rm"], addresses].concat())?.succeeded().map(drop)
 }
 
@@ -160,9 +160,13 @@ fn a_damaged_or_newer_record_touches_nothing(stack: Stack) -> Result<()> {
 fn import_as_told(stack: &mut Stack) -> Result<()> {
     stack.workspace.lose_state()?;
     let error = refusal(stack.apply()?, &["already has state", "import {"])?;
+    paste_import_blocks(stack, &error);
+    Ok(())
+}
+
+pub(super) fn paste_import_blocks(stack: &mut Stack, error: &str) {
     let blocks: Vec<_> = error.lines().filter(|line| line.starts_with("  ")).collect();
     stack.config.extra = blocks.join("\n").replace(&stack.name().replace('-', "_"), "job");
-    Ok(())
 }
 
 fn a_lost_state_is_imported_with_the_printed_blocks(mut stack: Stack) -> Result<()> {

@@ -16,7 +16,8 @@ use super::{CRITICAL, apply_until, check_nothing_runs, converge, local, refusal,
 /// A cluster whose tasks outlive their JobManager by seconds, not by a minute.
 fn restartable(version: Version) -> Result<Cluster> {
     let impatient = Cluster::builder(version).set("heartbeat.timeout", "10 s").set("heartbeat.interval", "1 s");
-    impatient.set("cluster.registration.max-timeout", "1 s").start()
+    // A lost job is also given time for its next checkpoint.
+    impatient.set("cluster.registration.max-timeout", "1 s").set("execution.checkpointing.interval", "10 s").start()
 }
 
 #[test]

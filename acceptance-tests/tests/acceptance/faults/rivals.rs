@@ -6,10 +6,12 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use testbed::job::Jar;
 use testbed::proxy::{Fault, Gate};
-use testbed::stack::{SOURCE, Stack};
+use testbed::stack::{APPLICATION, SOURCE, Session, Stack, VERSION};
 use testbed::terraform::Workspace;
 
-use super::{Act, apply_until, behind_proxy, converge, only_job, refusal};
+use super::records::{forget, paste_import_blocks};
+use super::starts::start_by_hand;
+use super::{Act, apply_until, behind_proxy, converge, only_job, refusal, upgrade};
 
 scenarios! {
     sample {
@@ -17,6 +19,8 @@ scenarios! {
     }
     rest {
         the_later_apply_takes_over_at_any_act: OpenTofu V1_20,
+        of_two_first_applies_one_imports_the_others_job: OpenTofu V2,
+        a_second_job_of_the_name_holds_up_an_upgrade: Terraform V2,
         applies_that_race_leave_one_job: Terraform V2,
     }
 }
@@ -63,6 +67,35 @@ fn the_later_apply_takes_over_in_the_gap(stack: Stack) -> Result<()> {
 
 fn the_later_apply_takes_over_at_any_act(stack: Stack) -> Result<()> {
     overtake_at(stack, &[Act::Upload, Act::DryRun, Act::Stop, Act::Start, Act::Checkpoint])
+}
+
+fn of_two_first_applies_one_imports_the_others_job(mut stack: Stack) -> Result<()> {
+    let (proxy, gate) = (behind_proxy(&mut stack)?, Gate::default());
+    share_the_store(&mut stack);
+    stack.workspace.write("terraform.tfstate", "")?;
+    let later = rival(&stack, "1")?;
+    proxy.once(Act::Upload.request(), Fault::HoldRequest(gate.clone()));
+    let earlier = apply_until(&stack, &gate)?;
+    later.apply(&[])?.succeeded()?;
+    gate.open();
+    let error = refusal(earlier.wait()?, &["Two applications have one name"])?;
+    let job = only_job(&stack)?.job;
+
+    forget(&stack, &[VERSION, APPLICATION])?;
+    paste_import_blocks(&mut stack, &error);
+    assert_eq!(stack.deploy()?.job, job);
+    stack.config.extra.clear();
+    stack.finish().map(drop)
+}
+
+fn a_second_job_of_the_name_holds_up_an_upgrade(stack: Stack) -> Result<()> {
+    stack.deploy()?;
+    let other = Stack::new(stack.workspace.cli(), Session::shared(stack.backend().flink_version())?)?;
+    let second = start_by_hand(&other, None, json!({ "pipeline.name": stack.name() }))?;
+    refusal(stack.replace()?, &["Two jobs of this name", &format!("flink cancel {second}")])?;
+    stack.backend().cancel(&second)?;
+    upgrade(&stack, "2")?;
+    stack.finish().map(drop)
 }
 
 fn applies_that_race_leave_one_job(mut stack: Stack) -> Result<()> {

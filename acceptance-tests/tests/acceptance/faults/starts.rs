@@ -28,7 +28,9 @@ scenarios! {
 pub(super) fn start_by_hand(stack: &Stack, savepoint: Option<&str>, mut options: Value) -> Result<String> {
     let flink = flink(stack)?;
     let jar = flink.upload(&Jar::new("by-hand").path(stack.backend().flink_version())?)?;
-    options["pipeline.name"] = stack.name().into();
+    if options["pipeline.name"].is_null() {
+        options["pipeline.name"] = stack.name().into();
+    }
     let arguments = stack.journal.arguments();
     let request = json!({ "programArgsList": arguments, "flinkConfiguration": options, "savepointPath": savepoint });
     let job = flink.run(&jar, &request)?;
