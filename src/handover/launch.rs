@@ -42,6 +42,8 @@ impl Turn<'_> {
                 self.end(slot, Ended { how, remains: Remains::Nothing });
                 return Err(problem);
             }
+            // A submission that is interrupted has been made all the same.
+            self.launched = self.live(slot).map(|run| run.job_id);
             let (answer, all_answered) = self.submit(slot, prepared, contested).await?;
             let Some(mut run) = self.live(slot) else { break };
             self.launched = Some(run.job_id.clone());
