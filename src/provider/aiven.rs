@@ -11,7 +11,7 @@ const AIVENS_OWN_URL: &str = "https://api.aiven.io";
 
 #[derive(Clone, Default, Model)]
 pub struct AivenSettings {
-    /// A token with the permission `service:data:write` on the project. Defaults to `AIVEN_TOKEN`.
+    /// A token with the permissions `service:data:write` and `project:services:read`. Defaults to `AIVEN_TOKEN`.
     #[tf(optional, sensitive)]
     api_token: Value<String>,
     /// The address of Aiven's API. Defaults to `AIVEN_WEB_URL`, and then to `https://api.aiven.io`.

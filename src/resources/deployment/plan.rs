@@ -123,7 +123,9 @@ pub async fn update(cx: &mut Call<Deployments>, plan: &mut UpdatePlan<Deployment
     let is_forced = backend.is_some_and(|backend| backend.handover.is_forced());
     if !is_forced {
         Successor::of(&plan.planned).check_move(&plan.prior)?;
-        backend.map(|backend| check(backend, &plan.config, &plan.planned)).transpose()?;
+        // The service has taken the running job's arguments, and new ones are checked by the replacement's own plan.
+        let settings = DeploymentModel { program_args: Value::Null, ..plan.planned.clone() };
+        backend.map(|backend| check(backend, &plan.config, &settings)).transpose()?;
     }
 
     cx.private.unreported.iter().for_each(|attribute| plan.allow_in_place(attribute.as_str()));
@@ -131,7 +133,11 @@ pub async fn update(cx: &mut Call<Deployments>, plan: &mut UpdatePlan<Deployment
     if cx.private.adopting {
         adoption::plan(cx, plan);
     }
-    backend.map(|backend| plan.prior.remind(backend)).transpose()?;
+    let mut remembered = plan.prior.clone();
+    if cx.private.unreported.iter().any(|unreported| unreported == "starting_savepoint") {
+        remembered.starting_savepoint = plan.planned.starting_savepoint.clone();
+    }
+    backend.map(|backend| remembered.remind(backend)).transpose()?;
     if plan.prior.suspended.is_true() {
         plan.require_replace("suspended");
     }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Method, RequestBuilder};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
@@ -88,8 +88,8 @@ impl Failure {
     pub fn problem(&self, doing: &str) -> Problem {
         let advice = match self.status {
             Some(401 | 403) => {
-                "Check `aiven.api_token` or AIVEN_TOKEN. The token needs the permission `service:data:write` on the project, \
-                 for reading too."
+                "Check `aiven.api_token` or AIVEN_TOKEN. The token needs the permissions `service:data:write`, for \
+                 reading too, and `project:services:read`."
             }
             Some(404) => "Check `project` and `service_name`, and that the service is a Flink service and powered on.",
             _ if self.is_refusal() => {
@@ -232,7 +232,12 @@ impl Client {
         persist(repeat, || {
             tracing::debug!(%method, path = url.path(), "request to Aiven");
             let request = self.http.request(method.clone(), url.clone());
-            exchange(body.into_iter().fold(request, RequestBuilder::json))
+            exchange(match body {
+                Some(body) => request.json(body),
+                // Some gateways refuse a POST of unstated length.
+                None if method == Method::POST => request.header(CONTENT_LENGTH, 0),
+                None => request,
+            })
         })
         .await
     }

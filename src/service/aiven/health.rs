@@ -16,7 +16,7 @@ use crate::service::{Application, Health, Sighting};
 
 impl Aiven {
     pub(super) async fn health(&self, app: &Application, run: &mut Run) -> Result<Health> {
-        let (key, trial, mut pace) = (&app.key, run.deployment.policy.healthy_after, pace());
+        let (key, trial, mut pace) = (&app.key, run.deployment.policy.healthy_after.max(self.linger(&app.key)), pace());
         let mut up_since: Option<Instant> = None;
         loop {
             let left = up_since.map(|since| trial.saturating_sub(since.elapsed())).filter(|left| !left.is_zero());

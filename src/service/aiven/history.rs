@@ -68,11 +68,10 @@ impl History {
         Some(Ended { how, remains })
     }
 
-    /// The `starting_savepoint` of the job whose state is at hand, unless a hand-over chose it.
-    pub fn named_start(&self) -> Option<&str> {
+    /// The `starting_savepoint` of the job whose state is at hand. Starting there again would lose that state.
+    pub fn applied_start(&self) -> Option<&str> {
         let record = self.latest().filter(|record| record.is_live() || record.savepoint().is_some())?;
-        let handed_over = self.before(record).and_then(Record::savepoint).is_some_and(|path| record.starts_from(path));
-        record.starting_savepoint.as_deref().filter(|_| !handed_over)
+        record.starting_savepoint.as_deref()
     }
 
     pub fn ledger(&self, versions: &[Version], site: &Site) -> Ledger {
@@ -95,7 +94,7 @@ impl History {
         Ledger {
             run: self.latest().map(run),
             beside: self.live().skip(1).last().map(run),
-            applied_savepoint: self.named_start().map(|path| path.trim_end_matches('/').to_owned()),
+            applied_savepoint: self.applied_start().map(|path| path.trim_end_matches('/').to_owned()),
             savepoints: savepoints.collect(),
             // The history is never a stale copy, so a deployment that it lacks has been superseded.
             last_deployment: u32::MAX,
@@ -210,9 +209,9 @@ pub mod tests {
     }
 
     #[test]
-    fn a_named_start_is_told_from_a_hand_over() {
-        assert_eq!(history(&["FINISHED j0 - s/a", "RUNNING j1 s/a -"]).named_start(), None);
-        assert_eq!(history(&["FINISHED j0 - s/a", "RUNNING j1 s/x -"]).named_start(), Some("s/x"));
-        assert_eq!(history(&["FINISHED j0 - s/a", "FAILED j1 s/x -"]).named_start(), None);
+    fn a_start_counts_as_applied_while_its_jobs_state_is_at_hand() {
+        assert_eq!(history(&["FINISHED j0 - s/a", "FINISHED j1 s/a s/b"]).applied_start(), Some("s/a"));
+        assert_eq!(history(&["FINISHED j0 - s/a", "RUNNING j1 s/x -"]).applied_start(), Some("s/x"));
+        assert_eq!(history(&["FINISHED j0 - s/a", "FAILED j1 s/x -"]).applied_start(), None);
     }
 }

@@ -30,6 +30,14 @@ impl Aiven {
         Ok(())
     }
 
+    /// Deletes the ended copies that began after `live`. Once it has ended too, they would pass for the latest.
+    pub(super) async fn remove_strays(&self, key: &ApplicationKey, live: &Record) -> Result<()> {
+        let history = self.history(key, Within::ONE_PLAN).await?;
+        let later = history.kept().skip_while(|record| record.id != live.id);
+        let strays: Vec<_> = later.filter(|record| !record.is_live()).collect();
+        self.remove_records(key, &strays).await
+    }
+
     /// Asks for the deletions, which Aiven then makes in its own time.
     pub(super) async fn remove_records(&self, key: &ApplicationKey, records: &[&Record]) -> Result<()> {
         for record in records {

@@ -16,7 +16,7 @@ use crate::service::{Application, ApplicationKey, Submission};
 
 /// How long a create that got no answer has to show in the history, before it is sent again.
 const LISTING_LAG: Duration = Duration::from_secs(2);
-/// The same, before another job is started in its place.
+/// The same, before another job is started in its place or taken to be the only one.
 const LINGER: Duration = Duration::from_secs(10);
 
 /// A start by this process that has not become healthy.
@@ -29,6 +29,8 @@ pub struct Attempt {
     /// The records that were there already.
     earlier: Vec<String>,
     outcome: Outcome,
+    /// It was sent again after a failure that left the first in doubt.
+    resent: bool,
 }
 
 #[derive(Default, PartialEq)]
@@ -72,10 +74,10 @@ impl Aiven {
         })
     }
 
+    /// How long a create of this turn's that went missing may still take to show.
     pub(super) fn linger(&self, key: &ApplicationKey) -> Duration {
-        let in_doubt =
-            self.memory.of(key, |known| known.attempts.last().is_some_and(|last| last.outcome == Outcome::InDoubt));
-        if in_doubt { LINGER } else { Duration::ZERO }
+        let may_land = |attempt: &Attempt| attempt.resent || attempt.outcome == Outcome::InDoubt;
+        if self.memory.of(key, |known| known.attempts.iter().any(may_land)) { LINGER } else { Duration::ZERO }
     }
 
     pub(super) async fn check_start(
@@ -133,6 +135,7 @@ impl Aiven {
             starting_savepoint,
             earlier: history.all().iter().map(|record| record.id.clone()).collect(),
             outcome: Outcome::InDoubt,
+            resent: false,
         };
         self.memory.of(key, |known| known.attempts.push(attempt));
         let conclude =
@@ -158,6 +161,7 @@ impl Aiven {
             } else if creates == MOST_CREATES {
                 return Ok(Submission::Unanswered(failure.to_string()));
             }
+            self.memory.of(key, |known| known.attempts.last_mut().map(|last| last.resent = true));
         };
         conclude(Outcome::Created(record.id.clone()));
         bind(run, &record);

@@ -40,6 +40,7 @@ impl Aiven {
                         && finished_at.get_or_insert_with(Instant::now).elapsed() < SAVEPOINT_LAG => {}
                 Phase::Running if !asked => {
                     asked = true;
+                    self.remove_strays(&app.key, &record).await?;
                     // A refusal may only mean that an earlier request got through, so the status decides.
                     match self.order(&app.key, &record, "stop").await {
                         Err(failure) if !failure.is_refusal() => return Err(failure.problem("stop the job")),

@@ -134,7 +134,9 @@ fn a_job_that_aivens_provider_started_is_imported() -> Result<()> {
         rig.config.extra += &format!("import {{\n  to = {address}\n  id = {id}\n}}\n");
     }
     rig.workspace.lose_state()?;
-    rig.config.deployment.set("restart_enabled", false);
+    rig.config.deployment.set("starting_savepoint", "file:/long/ago").set("parallelism", 2);
+    rig.plan()?.failed_with(&["Remove `starting_savepoint`"])?;
+    rig.config.deployment.remove("starting_savepoint").remove("parallelism").set("restart_enabled", false);
     adopt_and_upgrade(&mut rig)
 }
 
