@@ -13,7 +13,7 @@ use crate::problem::Result;
 use crate::service::{Application, Health, Sighting};
 
 /// The operator allows itself five passes over an object in 15 seconds.
-const ASK_EVERY: Duration = Duration::from_secs(5);
+pub const ASK_EVERY: Duration = Duration::from_secs(5);
 
 /// Goes on with the object, or breaks with the verdict.
 type Step = Result<ControlFlow<Health, Object>>;
@@ -77,7 +77,7 @@ impl Kubernetes {
         let (trouble, exception) = futures::try_join!(self.pod_trouble(app, &object), self.exception(app, &object))?;
         let (symptom, cause) = if exception.is_some() || matches!(object.job_state(), Some("RESTARTING" | "FAILING")) {
             ("crashed after it started", exception)
-        } else if let Some(cause) = trouble.or(object.error().map(operator_error)) {
+        } else if let Some(cause) = trouble.or(object.start_error().map(operator_error)) {
             ("could not start", Some(cause))
         } else {
             return Ok(Continue(object));

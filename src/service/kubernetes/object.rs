@@ -134,6 +134,17 @@ impl Object {
         self.text("/status/error").filter(|error| earlier.as_deref() != Some(error))
     }
 
+    /// The operator also reports a job as not found while its `main()` is still building it.
+    pub fn start_error(&self) -> Option<&str> {
+        self.error().filter(|error| !error.contains("Job Not Found"))
+    }
+
+    /// The job has ended with a checkpoint in memory only. The operator then fails each pass before it reads the spec.
+    pub fn is_stuck(&self) -> bool {
+        self.job_state().and_then(ending).is_some()
+            && self.error().is_some_and(|error| error.contains("not externally addressable"))
+    }
+
     /// The operator has turned the spec down, and goes on with the one before.
     pub fn is_invalid(&self) -> bool {
         !self.is_observed() && self.error().is_some_and(|error| error.contains("ValidationException"))
@@ -155,6 +166,7 @@ impl Object {
         let state = self.job_state().unwrap_or("INITIALIZING");
         match (ending(state), self.wants_suspension()) {
             _ if self.is_deleting() => live("DELETING", false),
+            (Some(how), _) if self.is_stuck() => Sighting::Ended(how),
             (_, true) if reconciled.is_null() => Sighting::Ended(Ending::Cancelled),
             (Some(how), true) if is_suspended => Sighting::Ended(how),
             (Some(_), true) => live("CANCELLING", false),

@@ -81,7 +81,7 @@ impl Kubernetes {
 
     /// Makes the operator look at the job now, where its status may be a minute old. This also proves that it runs.
     pub(super) async fn look_again(&self, app: &Application, object: Object) -> Result<Option<Object>> {
-        if !object.is_current() || !object.is_at_rest() || object.is_deleting() {
+        if !object.is_current() || !object.is_at_rest() || object.is_deleting() || object.is_stuck() {
             return Ok(Some(object));
         }
         let ask = |object: &mut Object| {
@@ -92,7 +92,7 @@ impl Kubernetes {
             object.0["spec"]["flinkConfiguration"][LOOK] = json!(object.0["metadata"]["generation"].to_string());
         };
         let (mut object, pace) = (self.change(app, object, ask).await?, Pace::brisk());
-        while let Some(unseen) = object.take_if(|object| !object.is_observed()) {
+        while let Some(unseen) = object.take_if(|object| !object.is_observed() && !object.is_stuck()) {
             if pace.elapsed() >= OPERATOR_PATIENCE * 2 {
                 return Err(no_operator(app, &unseen, OPERATOR_PATIENCE * 2));
             }

@@ -8,6 +8,7 @@ use uuid::Uuid;
 use super::Kubernetes;
 use super::api::{Collection, OPERATOR_API, SNAPSHOTS, name_of};
 use super::diagnosis::operator_error;
+use super::health::ASK_EVERY;
 use super::object::Object;
 use super::objects::{OPERATOR_PATIENCE, no_operator};
 use crate::clock::Pace;
@@ -16,8 +17,8 @@ use crate::problem::{Problem, Result};
 use crate::service::session::options::directory;
 use crate::service::{Application, SavepointRequest};
 
-/// How long a checkpoint may be declined because tasks are starting or finishing.
-const UNREADY_FOR_CHECKPOINT: Duration = Duration::from_secs(15);
+/// How often a checkpoint may be declined because tasks are starting or finishing.
+const MOST_DECLINES: u32 = 12;
 
 pub fn format_type(format: SavepointFormat) -> &'static str {
     match format {
@@ -29,10 +30,10 @@ pub fn format_type(format: SavepointFormat) -> &'static str {
 impl Kubernetes {
     /// The checkpoint's path, which may be empty, or why there is none.
     pub(super) async fn checkpoint(&self, app: &Application, object: &Object) -> Result<Result<String, String>> {
-        let pace = Pace::new(Duration::from_secs(1), Duration::from_secs(2));
+        let (pace, mut declines) = (Pace::new(Duration::from_secs(1), Duration::from_secs(2)), 0);
         loop {
             match self.snapshot(app, object, "checkpoint", json!({})).await? {
-                Err(cause) if cause.contains("Not all required tasks") && pace.elapsed() < UNREADY_FOR_CHECKPOINT => {}
+                Err(cause) if cause.contains("Not all required tasks") && declines < MOST_DECLINES => declines += 1,
                 outcome => return Ok(outcome),
             }
             pace.pause().await;
@@ -126,7 +127,7 @@ impl Kubernetes {
             Err(status) if status.code == 409 => snapshots.get(&name).await?,
             Err(status) => return Err(snapshots.refused(&status)),
         };
-        let pace = Pace::brisk();
+        let (pace, mut asked) = (Pace::brisk(), Pace::brisk());
         while let Some(snapshot) = seen {
             let status = &snapshot["status"];
             if matches!(status["state"].as_str(), Some("COMPLETED" | "FAILED" | "ABANDONED"))
@@ -136,6 +137,10 @@ impl Kubernetes {
             } else if status.is_null() && pace.elapsed() >= OPERATOR_PATIENCE * 2 {
                 discard(&snapshots, snapshot).await?;
                 return Err(no_operator(app, object, OPERATOR_PATIENCE * 2));
+            } else if !status.is_null() && asked.elapsed() >= ASK_EVERY {
+                // The operator looks at a snapshot in progress once a minute, or when its FlinkDeployment changes.
+                self.look_again(app, object.clone()).await.ok();
+                asked = Pace::brisk();
             }
             seen = snapshots.next(&snapshot).await?;
         }

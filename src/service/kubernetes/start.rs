@@ -195,6 +195,7 @@ fn can_redeploy(ended: &Object, run: &Run) -> bool {
         && ended.is_at_rest()
         && ended.was_seen_to_end()
         && !ended.is_deleting()
+        && !ended.is_stuck()
         && ended.text("/spec/mode").is_none_or(|mode| mode == "native")
 }
 

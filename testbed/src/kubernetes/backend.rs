@@ -135,6 +135,10 @@ impl Backend for Kubernetes {
         FLINK
     }
 
+    fn takes(&self, argument: &str) -> bool {
+        !argument.contains(['#', '\n'])
+    }
+
     fn live_jobs(&self) -> Result<Vec<Job>> {
         self.flink.live_jobs()
     }

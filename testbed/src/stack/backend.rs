@@ -15,6 +15,11 @@ pub trait Backend: Send + Sync {
     /// The Flink to compile jars for.
     fn flink_version(&self) -> Version;
 
+    /// Whether the back end takes this program argument.
+    fn takes(&self, _argument: &str) -> bool {
+        true
+    }
+
     /// The jobs that have not ended, as Flink itself reports them. Other tests' jobs may be among them.
     fn live_jobs(&self) -> Result<Vec<Job>>;
 

@@ -82,3 +82,18 @@ fn additions_are_no_edit() {
         assert!(!holds(&edited, &written), "{field}");
     }
 }
+
+#[test]
+fn a_job_that_is_yet_to_be_submitted_has_not_failed() {
+    let mut starting = object("running", ("running", "savepoint"), "RECONCILING", ORIGIN);
+    starting.0["status"]["error"] = json!("Job Not Found");
+    assert_eq!(starting.start_error(), None);
+}
+
+#[test]
+fn a_job_on_which_the_operator_is_stuck_has_ended() {
+    let mut failed = object("running", ("running", "stateless"), "FAILED", "");
+    failed.0["metadata"]["generation"] = json!(5);
+    failed.0["status"]["error"] = json!("Latest checkpoint not externally addressable, manual recovery required.");
+    assert_eq!(failed.sighting(), Sighting::Ended(Ending::Failed));
+}

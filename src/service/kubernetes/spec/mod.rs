@@ -45,6 +45,12 @@ pub fn check(job: &JobSettings, policy: &Policy) -> Result<()> {
     }
     let spec = cluster(pods)?;
     parallelism(job, &spec, &options)?;
+    check_pull_policy(&spec)?;
+    if spec["flinkVersion"].as_str().is_some_and(|version| version.starts_with("v1_")) {
+        options::check_fits_on_lines(&options, &job.program_args)?;
+    } else {
+        options::check_nests(&options)?;
+    }
     if spec["jobManager"]["replicas"].as_u64() > Some(1) && !policy.keeps_state() && !options::has_ha(&options) {
         let detail = "Standby JobManagers need high availability, which a stateless job does not get by itself. Remove \
                       `job_manager.replicas`, or set `high-availability.type` and `high-availability.storageDir`.";
@@ -62,6 +68,16 @@ pub fn check(job: &JobSettings, policy: &Policy) -> Result<()> {
         return Err(Problem::new("The deployment is too large", detail));
     }
     Ok(())
+}
+
+/// The API server takes any text here. The operator fails on it, even while it deletes the object.
+fn check_pull_policy(spec: &Value) -> Result<()> {
+    let policy = &spec["imagePullPolicy"];
+    if policy.is_null() || ["Always", "IfNotPresent", "Never"].iter().any(|known| policy == known) {
+        return Ok(());
+    }
+    let detail = format!("In `spec_overrides`, `imagePullPolicy` is {policy}. Write Always, IfNotPresent or Never.");
+    Err(refusal("Invalid spec_overrides", detail))
 }
 
 /// A directory on a pod's own disk takes savepoints without complaint, and vanishes with the pod.

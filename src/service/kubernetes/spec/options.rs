@@ -110,6 +110,37 @@ pub fn written(job: &JobSettings, policy: &Policy) -> Result<Options> {
     Ok(options)
 }
 
+/// The operator gives Flink 1.x its options and arguments in a file whose values end at `#` or a line break.
+pub fn check_fits_on_lines(options: &Options, arguments: &[String]) -> Result<()> {
+    let is_cut = |text: &String| text.contains(['#', '\n', '\r']);
+    let (attribute, place) = match (options.iter().find(|(_, value)| is_cut(value)), arguments.iter().position(is_cut))
+    {
+        (Some((key, _)), _) => ("flink_configuration", format!("The value of {key:?}")),
+        (None, Some(index)) => ("program_args", format!("`program_args[{index}]`")),
+        (None, None) => return Ok(()),
+    };
+    let detail = format!(
+        "{place} has a `#` or a line break, where the operator would cut it short for Flink 1.x. Pass it in \
+         `kubernetes.env`, encode it, or use Flink 2.0 or later."
+    );
+    Err(Problem::new("A value would not reach the job whole", detail).at(attribute))
+}
+
+/// The operator gives Flink 2.x its options as nested YAML, in which a name cannot be both a value and a group.
+pub fn check_nests(options: &Options) -> Result<()> {
+    for key in options.keys() {
+        let mut groups = key.match_indices('.').map(|(end, _)| &key[..end]);
+        if let Some(group) = groups.find(|group| options.contains_key(*group)) {
+            let detail = format!(
+                "For Flink 2.x the operator cannot set both {group:?} and {key:?}. Use the first one's current name, \
+                 such as \"{group}.type\"."
+            );
+            return Err(Problem::new("These Flink options overlap", detail).at("flink_configuration"));
+        }
+    }
+    Ok(())
+}
+
 pub fn for_job(name: &str, deployment: &Deployment, savepoint_root: Option<&str>) -> Result<Options> {
     let mut deployment = deployment.clone();
     deployment.job.flink_configuration = written(&deployment.job, &deployment.policy)?;

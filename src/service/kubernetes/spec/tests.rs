@@ -92,3 +92,20 @@ fn a_download_gets_its_source_as_one_argument() {
         assert!(check_download(wrong).is_err(), "{wrong}");
     }
 }
+
+#[test]
+fn what_the_operator_would_garble_or_choke_on_is_refused() {
+    assert!(refusal_of(json!({ "imagePullPolicy": "always" }), "s3://state").unwrap().contains("IfNotPresent"));
+
+    let refused = |version: &str, argument: &str, keys: &[&str]| {
+        let mut job = job(|pods| pods.flink_version = version.into());
+        job.program_args = vec![argument.to_owned()];
+        job.flink_configuration = keys.iter().map(|key| (key.to_string(), "rocksdb".to_owned())).collect();
+        check(&job, &Policy::default()).err().and_then(|problem| problem.attribute)
+    };
+    let overlapping = ["state.backend", "state.backend.incremental"];
+    assert_eq!(refused("1.20", "#ops", &[]), Some("program_args"));
+    assert_eq!(refused("1.20", "ops", &overlapping), None);
+    assert_eq!(refused("2.0", "#ops", &[]), None);
+    assert_eq!(refused("2.0", "ops", &overlapping), Some("flink_configuration"));
+}
