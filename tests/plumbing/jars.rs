@@ -106,7 +106,9 @@ fn manifests() -> impl Strategy<Value = Vec<u8>> {
     (prop::collection::vec(header, 0..5), ending, prop::bool::weighted(0.15)).prop_map(|(headers, ending, is_cut)| {
         let mut text = format!("Manifest-Version: 1.0{ending}").into_bytes();
         for (name, value, width, starts_section) in headers {
-            text.extend(starts_section.then(|| format!("{ending}Name: entry{ending}")).unwrap_or_default().bytes());
+            if starts_section {
+                text.extend(format!("{ending}Name: entry{ending}").bytes());
+            }
             let lines: Vec<_> = format!("{name}: {value}").as_bytes().chunks(width + 1).map(<[u8]>::to_vec).collect();
             text.extend(lines.join(format!("{ending} ").as_bytes()));
             text.extend(ending.bytes());
