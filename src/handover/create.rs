@@ -44,7 +44,7 @@ impl Handover {
     pub async fn create(&self, request: &Request, budget: &Budget) -> Result<Done<Report>, Failure> {
         let turn = self.take_turn(&request.key, budget).await?;
         let mut turn = turn.ok_or_else(|| messages::application_gone(&request.key))?;
-        let result = self.create_in(&mut turn, request).await;
+        let result = Box::pin(self.create_in(&mut turn, request)).await;
         let survivor = if result.is_err() { turn.reclaim_released().map(Box::new) } else { None };
         turn.finish(result).await.map_err(|problem| Failure { problem, survivor })
     }

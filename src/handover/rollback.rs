@@ -12,7 +12,10 @@ impl Turn<'_> {
     /// Undoes what can be undone, in time of its own, and adds to `problem` what runs now and where the state is.
     pub async fn recover(&mut self, problem: Problem, rollback: bool) -> Problem {
         // A later run that has swept away this one's upload, or stopped its job, is the real cause.
-        if self.lost || (self.commit().await.is_err() && self.lost) {
+        if !self.lost {
+            self.commit().await.ok();
+        }
+        if self.lost {
             return messages::taken_over(&self.app);
         }
         self.take_grace();

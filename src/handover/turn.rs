@@ -142,7 +142,7 @@ impl Turn<'_> {
         for slot in [Slot::Beside, Slot::Main] {
             let is_unfenced = |run: &Run| run.may_still_start() && run.site.incarnation != prepared.site.incarnation;
             if self.slot(slot).as_ref().is_some_and(is_unfenced) {
-                self.clear(slot).await?;
+                Box::pin(self.clear(slot)).await?;
             }
         }
         Ok(prepared)

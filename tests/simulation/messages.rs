@@ -35,7 +35,7 @@ impl Transcript {
 
     /// Adds what the last of `steps` prints.
     fn play(&mut self, heading: &str, setup: Setup, steps: &[Step]) {
-        let outcome = on_paused_clock(async { played(setup, steps).await.last });
+        let outcome = on_paused_clock(async || played(setup, steps).await.last);
         self.add(heading, &outcome.warnings, outcome.error.as_ref());
     }
 
@@ -46,7 +46,7 @@ impl Transcript {
 
     /// Adds what an upgrade prints while `path` is answered so.
     fn answering(&mut self, heading: &str, path: &'static str, status: u16, body: &'static str) {
-        let outcome = on_paused_clock(async {
+        let outcome = on_paused_clock(async || {
             let mut operator = played(Setup::default(), &[apply(&[KeepSavepoints(1)]), apply(&[Arguments])]).await;
             operator.world.flink().canned = Some((path, status, body));
             operator.take(&apply(&[Arguments])).await;
@@ -255,7 +255,7 @@ fn unfit_clusters() {
 #[test]
 fn mistaken_configurations() {
     let mut said = Transcript::default();
-    on_paused_clock(async {
+    on_paused_clock(async || {
         let mut operator = played(Setup::default(), &[apply(&[TakeSavepoint])]).await;
         let (world, state) = (operator.world.clone(), operator.state.clone());
         let provider = |forced| Process::new(&world, Caller::default(), &[]).provider(forced);

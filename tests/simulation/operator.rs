@@ -52,6 +52,7 @@ struct Backup {
     objects: InMemory,
     intents: usize,
     jobs: usize,
+    snapshots: usize,
     application: String,
 }
 
@@ -61,13 +62,22 @@ pub struct Judgement {
     pub trace: Vec<String>,
 }
 
-pub fn on_paused_clock<T>(work: impl Future<Output = T>) -> T {
-    tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap().block_on(work)
+pub fn on_paused_clock<T: Send>(work: impl AsyncFnOnce() -> T + Send) -> T {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    let run = move || runtime.block_on(work());
+    if !cfg!(debug_assertions) {
+        return run();
+    }
+    // Unoptimised, the operator's futures on top of the provider's outgrow a test's stack.
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(32 << 20).spawn_scoped(scope, run).unwrap();
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
 }
 
 /// Plays `history`, ends the faults, and applies until the job runs.
 pub fn judge(history: &History, traced: bool) -> Judgement {
-    on_paused_clock(async {
+    on_paused_clock(async || {
         let mut operator = Operator::new(history.setup, traced);
         for step in &history.steps {
             operator.take(step).await;
@@ -149,10 +159,11 @@ impl Operator {
             Step::ChangeEndpoint => self.world.flink().change_site(),
             Step::Reroute => self.world.flink().reroute(),
             Step::RestoreStore => {
-                if let Some(Backup { objects, intents, jobs, application }) = self.backup.take() {
+                if let Some(Backup { objects, intents, jobs, snapshots, application }) = self.backup.take() {
                     self.replace_store(objects);
                     let mut flink = self.world.flink();
                     flink.oracle.forsake(intents);
+                    let jobs = flink.failed_while_stopping(snapshots).map_or(jobs, |job| job.min(jobs));
                     let first = flink.unrecorded.as_ref().map_or(jobs, |(earlier, _)| earlier.start.min(jobs));
                     flink.unrecorded = Some((first..flink.submissions(), application));
                 }
@@ -171,8 +182,13 @@ impl Operator {
     fn back_up(&mut self) {
         let (objects, flink) = (self.world.bucket().fork(), self.world.flink());
         let application = self.state.application.as_ref().map(|key| key.id.clone()).unwrap_or_default();
-        self.backup =
-            Some(Backup { objects, intents: flink.oracle.intents.len(), jobs: flink.submissions(), application });
+        self.backup = Some(Backup {
+            objects,
+            intents: flink.oracle.intents.len(),
+            jobs: flink.submissions(),
+            snapshots: flink.snapshots.len(),
+            application,
+        });
     }
 
     fn replace_store(&mut self, objects: InMemory) {

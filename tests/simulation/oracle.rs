@@ -157,7 +157,11 @@ impl Oracle {
         }
         let is_fork = |life: &Life| origin.is_some_and(|origin| life.forks.contains(&(origin, run)));
         let named = intent.start_is_new && intent.starting_savepoint.as_deref() == Some(path);
-        let taken_over = intent.takes_over.is_some_and(|old| self.life(old).newest.contains(&origin));
+        // A take-over stands until a job has carried it on, even if the line has been removed meanwhile.
+        let since = self.lives.iter().flatten().rev().find(|life| life.proven).map_or(0, |life| life.intent);
+        let pending = self.intents[since.min(number)..].iter().filter(|other| other.application == intent.application);
+        let taken_over =
+            pending.filter_map(|other| other.takes_over).any(|old| self.life(old).newest.contains(&origin));
         let asked = (intent.stateless && origin.is_none())
             || named
             || (intent.blue_green && self.lives.iter().flatten().any(is_fork));

@@ -19,7 +19,7 @@ use crate::process::Process;
 use crate::scenarios::{apply, faulty};
 use crate::terraform::scope;
 
-/// A record as the first release wrote it, with every field set. It must never be edited.
+/// A record as the first release wrote it, with every part present. Once released, it must never be edited.
 const FORMAT_1: &str = include_str!("fixtures/record-format-1.json");
 const ID: &str = "5d1c7a0e-3b52-4c1f-9a6d-0f2e8b7c4a19";
 
@@ -134,7 +134,7 @@ fn secret_arguments_are_stored_only_while_a_rollback_could_need_them() {
         }
         found
     }
-    on_paused_clock(async {
+    on_paused_clock(async || {
         let mut operator = Operator::new(Setup::default(), false);
         for (step, expected) in [
             (apply(&[Edit::Secret(true)]), 1),
@@ -156,7 +156,7 @@ fn secret_arguments_are_stored_only_while_a_rollback_could_need_them() {
 
 #[test]
 fn a_thousand_upgrades_leave_the_store_small_and_its_reads_as_few() {
-    on_paused_clock(async {
+    on_paused_clock(async || {
         let mut operator = Operator::new(Setup::default(), false);
         operator.take(&apply(&[])).await;
         let (world, key) = (operator.world.clone(), operator.state.application.clone().unwrap());

@@ -27,8 +27,8 @@ fn holds(setup: Setup, steps: Vec<Step>) -> Vec<String> {
 }
 
 /// Kills the last step at each of its calls in turn, with that call still on its way. One more apply must mend it.
-fn survives_every_kill(before: &[Step], order: Order, last: impl Fn(Run) -> Step) {
-    let calls = on_paused_clock(async {
+fn survives_every_kill(before: &[Step], order: Order, last: impl Fn(Run) -> Step + Sync) {
+    let calls = on_paused_clock(async || {
         let mut operator = Operator::new(Setup::default(), false);
         for step in before.iter().chain([&last(Run { order, ..Run::default() })]) {
             operator.take(step).await;
@@ -105,7 +105,7 @@ fn there_is_a_way_to_another_cluster_without_a_deployment_in_the_state() {
 fn a_job_that_runs_on_behind_a_rerouted_address_gets_no_second_copy() {
     // Its checkpoints are a minute apart, which is longer than the tasks of a lost job linger.
     for seconds in [0, 30, 57, 59] {
-        on_paused_clock(async {
+        on_paused_clock(async || {
             let mut operator = Operator::new(Setup::default(), false);
             for step in [apply(&[]), Step::Wait(seconds), Step::Reroute, apply(&[])] {
                 operator.take(&step).await;
@@ -161,7 +161,7 @@ fn a_savepoint_that_is_the_newest_state_is_not_disposed_of() {
 #[test]
 fn a_failed_first_deployment_leaves_no_job() {
     for jar in [Jar::ThrowsAfterSubmitting, Jar::SubmitsTwice, Jar::CrashesSoon, Jar::CannotCheckpoint, Jar::TooWide] {
-        on_paused_clock(async {
+        on_paused_clock(async || {
             let mut operator = Operator::new(Setup::default(), false);
             operator.take(&apply(&[Build(jar)])).await;
             assert!(operator.last.error.is_some() && operator.world.flink().oracle.running().is_empty(), "{jar:?}");

@@ -131,6 +131,13 @@ impl Flink {
         self.jobs.len()
     }
 
+    /// The first job that has failed after a stop's savepoint from `since` on. It keeps a checkpoint that is older.
+    pub fn failed_while_stopping(&self, since: SnapshotNumber) -> Option<JobNumber> {
+        let is_late_stop =
+            |savepoint: usize| savepoint >= since && self.snapshots[savepoint].kind == SnapshotKind::Stop;
+        self.jobs.iter().position(|job| job.state() == "FAILED" && job.latest.savepoint.is_some_and(is_late_stop))
+    }
+
     fn complete(&mut self, trigger: &str, outcome: Result<State, &'static str>) {
         if let Some(operation) = self.operations.get_mut(trigger) {
             *operation = Some((outcome, self.now));
