@@ -49,6 +49,9 @@ impl Turn<'_> {
             self.launched = Some(run.job_id.clone());
             let cause = match answer {
                 Submission::Accepted => {
+                    if contested {
+                        run.started_at = clock::now();
+                    }
                     run.trial = run.trial.map(|trial| Trial { lineage, contested: false, ..trial });
                     return self.await_health(slot, run).await;
                 }
@@ -110,7 +113,7 @@ impl Turn<'_> {
             contested: rival.is_some(),
         };
         let run = Run {
-            started_at: clock::now(),
+            started_at: rival.map_or_else(clock::now, |rival| rival.started_at),
             places,
             origin: origin.into_snapshot(),
             trial: Some(trial),

@@ -174,7 +174,8 @@ impl Oracle {
             let expected: Vec<_> = self.holding().map(|life| &life.newest).collect();
             self.object(format!("job #{job} started from {origin:?}, but the newest state is {expected:?}"));
         }
-        if newest && !asked && !falls_back && !(intent.may_drop_state && origin.is_some()) {
+        let branches = asked || falls_back || (intent.may_drop_state && origin.is_some());
+        if newest && !branches {
             self.holders.clear();
         }
         self.holders.push(Some(job));

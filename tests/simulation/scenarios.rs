@@ -168,3 +168,13 @@ fn a_failed_first_deployment_leaves_no_job() {
         });
     }
 }
+
+#[test]
+fn submitting_an_old_start_again_does_not_make_its_job_new() {
+    let unproven = faulty(&[Arguments], Submit, 2, Fault::Kill);
+    let again = faulty(&[], Submit, 0, Fault::Meanwhile(Event::Restart));
+    holds(
+        Setup::default(),
+        vec![apply(&[]), unproven, Step::Wait(100), Step::Happen(Event::Stop), Step::Wait(4000), again],
+    );
+}

@@ -17,6 +17,8 @@ use crate::history::{Event, Jar, Spoiler};
 use crate::oracle::{Caller, Intent, JobNumber, Oracle, SnapshotNumber, State};
 
 pub type Millis = u64;
+/// What a triggered operation wrote, or the stack trace of its failure.
+type Outcome = Result<State, &'static str>;
 
 pub const SAVEPOINTS: &str = "file:///savepoints";
 const HEARTBEAT_TIMEOUT: Millis = 50_000;
@@ -87,7 +89,7 @@ pub struct Flink {
     jars: Vec<String>,
     serial: u32,
     /// Each triggered operation's outcome and time of completion, once it has one.
-    operations: HashMap<String, Option<(Result<State, &'static str>, Millis)>>,
+    operations: HashMap<String, Option<(Outcome, Millis)>>,
     cache: HashMap<(JobNumber, &'static str), (Millis, Bytes)>,
 }
 
@@ -138,13 +140,13 @@ impl Flink {
         self.jobs.iter().position(|job| job.state() == "FAILED" && job.latest.savepoint.is_some_and(is_late_stop))
     }
 
-    fn complete(&mut self, trigger: &str, outcome: Result<State, &'static str>) {
+    fn complete(&mut self, trigger: &str, outcome: Outcome) {
         if let Some(operation) = self.operations.get_mut(trigger) {
             *operation = Some((outcome, self.now));
         }
     }
 
-    fn operation(&self, trigger: &str) -> Option<Option<Result<State, &'static str>>> {
+    fn operation(&self, trigger: &str) -> Option<Option<Outcome>> {
         match self.operations.get(trigger)? {
             Some((outcome, at)) => (self.now < at + RESULTS_KEPT).then_some(Some(*outcome)),
             None => Some(None),
@@ -356,7 +358,7 @@ impl Flink {
         }
     }
 
-    fn dispose(&mut self, path: &str) -> Result<State, &'static str> {
+    fn dispose(&mut self, path: &str) -> Outcome {
         let snapshot = self.find_snapshot(path).ok_or("java.io.FileNotFoundException: Cannot find the savepoint")?;
         self.log(|| format!("savepoint {snapshot} is disposed of"));
         self.reach(&format!("a disposal of a {:?}", self.snapshots[snapshot].kind));
