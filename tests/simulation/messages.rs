@@ -217,6 +217,7 @@ fn lost_records_and_other_jobs() {
     let race = Step::Race(with(Upload, 0, Fault::Freeze(3)), 0, Vec::new(), Run::default());
     said.play("two first applies at once", Setup::default(), &[race]);
     said.play("a job of this name runs", FOREIGN_JOB, &[apply(&[])]);
+    said.play("the job is taken over", FOREIGN_JOB, &[apply(&[]), apply(&[TakeOver])]);
     said.play("a job is taken over by a bad jar", FOREIGN_JOB, &[apply(&[TakeOver, Build(Jar::LacksAnOperator)])]);
     let gone =
         [faulty(&[TakeOver], Beginning, 0, Fault::Kill), Step::Happen(Event::Restart), Step::Wait(100), apply(&[])];
@@ -229,11 +230,14 @@ fn lost_records_and_other_jobs() {
 #[test]
 fn unfit_clusters() {
     let mut said = Transcript::default();
+    let changelog =
+        r#"[{"key":"state.savepoints.dir","value":"/sp"},{"key":"state.changelog.enabled","value":"true"}]"#;
     let trace = r#"{"errors":["java.io.IOException: No space left on device"]}"#;
     for (heading, path, status, body) in [
         ("an old Flink", "config", 200, r#"{"flink-version":"1.19.2"}"#),
         ("no web submission", "config", 200, r#"{"flink-version":"2.3.0","features":{"web-submit":false}}"#),
         ("no savepoint directory", "jobmanager/config", 200, "[]"),
+        ("the state changelog", "jobmanager/config", 200, changelog),
         ("a wrong path", "*", 404, r#"{"errors":["Not found: /flink/jobs/overview"]}"#),
         ("another server", "*", 404, "<html>"),
         ("a login page", "*", 200, "<html>"),
