@@ -105,6 +105,8 @@ impl Turn<'_> {
     }
 }
 
+/// A job that may have come from another submission says nothing about what the old jar can restore.
 fn failed_by_itself(run: &Run) -> bool {
-    matches!(run.ending(), Some(Ending::Failed | Ending::Cancelled | Ending::Refused))
+    let may_be_another = run.trial.as_ref().is_some_and(|trial| trial.lineage == Lineage::Unsure);
+    !may_be_another && matches!(run.ending(), Some(Ending::Failed | Ending::Cancelled | Ending::Refused))
 }

@@ -178,3 +178,11 @@ fn submitting_an_old_start_again_does_not_make_its_job_new() {
         vec![apply(&[]), unproven, Step::Wait(100), Step::Happen(Event::Stop), Step::Wait(4000), again],
     );
 }
+
+#[test]
+fn a_rollback_that_another_start_overtook_does_not_go_further_back() {
+    for call in 2..7 {
+        let killed = faulty(&[Build(Jar::MigratesAndCrashes)], SecondSubmit, call, Fault::Kill);
+        holds(Setup::default(), vec![apply(&[]), killed, faulty(&[], Submit, 0, Fault::CtrlC)]);
+    }
+}
