@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures::FutureExt;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
@@ -50,12 +51,13 @@ impl Budget {
         }
     }
 
+    /// The same for work that cannot fail.
+    pub async fn wait<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        self.spend(work.map(Ok)).await
+    }
+
     pub async fn sleep(&self, duration: Duration) -> Result<()> {
-        self.spend(async {
-            sleep(duration).await;
-            Ok(())
-        })
-        .await
+        self.wait(sleep(duration)).await
     }
 
     pub fn check(&self) -> Result<()> {

@@ -36,6 +36,20 @@ pub fn is_loopback(url: &Url) -> bool {
     }
 }
 
+/// A token without the `scheme` that was pasted along with it.
+pub fn bare_token<'a>(written: &'a str, scheme: &str) -> &'a str {
+    let pasted = written.trim().split_once(' ').filter(|(word, _)| word.eq_ignore_ascii_case(scheme));
+    pasted.map_or(written, |(_, token)| token).trim()
+}
+
+/// PEM text without the indentation that a heredoc adds, or what is wrong with it.
+pub fn tidy_pem(written: &str) -> Result<String, &'static str> {
+    if !written.contains("-----BEGIN") {
+        return Err("It is not PEM text. To read it from a file, write file(\"<path>\").");
+    }
+    Ok(written.trim_start_matches('\u{feff}').lines().flat_map(|line| [line.trim(), "\n"]).collect())
+}
+
 fn plain_requests_use_tls_proxy() -> bool {
     ["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"]
         .into_iter()

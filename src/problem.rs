@@ -23,10 +23,20 @@ impl Problem {
         Self { attribute: Some(attribute), ..self }
     }
 
+    /// Whether the detail has these words, which are given in lower case, so that advice need not be repeated.
+    pub fn mentions(&self, words: &str) -> bool {
+        self.detail.to_lowercase().contains(words)
+    }
+
     /// Adds a paragraph to the detail.
     pub fn and(self, paragraph: impl fmt::Display) -> Self {
         Self { detail: format!("{}\n\n{paragraph}", self.detail), ..self }
     }
+}
+
+/// Sets text off from the prose, which also keeps Terraform from wrapping it.
+pub fn indented(text: &str) -> String {
+    text.lines().map(|line| format!("  {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }
 
 impl fmt::Display for Problem {

@@ -1,7 +1,8 @@
 //! Keeps secrets out of text that a server wrote, which may quote whatever it was sent.
 
 use std::collections::BTreeSet;
-use std::sync::{PoisonError, RwLock};
+
+use parking_lot::RwLock;
 
 /// Every secret that this process has handled. Any of them can turn up in any answer, so there is one set.
 static KNOWN: RwLock<BTreeSet<String>> = RwLock::new(BTreeSet::new());
@@ -20,7 +21,7 @@ pub fn remember(secret: &str) {
     let value = secret.split_once('=').map(|(_, value)| value);
     let parts = secret.lines().chain([secret]).chain(value).chain(embedded(secret)).map(str::trim);
     let parts = parts.filter(|part| part.chars().any(char::is_alphanumeric) || *part == secret && !part.is_empty());
-    KNOWN.write().unwrap_or_else(PoisonError::into_inner).extend(parts.flat_map(spellings));
+    KNOWN.write().extend(parts.flat_map(spellings));
 }
 
 /// The credentials inside a URL, a connection string, a JAAS line or a JSON object.
@@ -66,7 +67,7 @@ pub fn scrub_unmistakable(text: &str) -> String {
 
 fn mask(text: &str, shortest: usize) -> String {
     let mut hidden = vec![false; text.len()];
-    for secret in KNOWN.read().unwrap_or_else(PoisonError::into_inner).iter().filter(|it| it.len() >= shortest) {
+    for secret in KNOWN.read().iter().filter(|it| it.len() >= shortest) {
         for (start, _) in text.match_indices(secret.as_str()) {
             let end = start + secret.len();
             let in_word =

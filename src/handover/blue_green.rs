@@ -12,7 +12,7 @@ use crate::service::{Prepared, Sighting};
 impl Turn<'_> {
     /// The job to be ended is always the one in [`Slot::Beside`]: first the new one, and once that is proved, the old.
     pub async fn blue_green(&mut self, mut launch: Launch, prepared: &Prepared, timing: BlueGreen) -> Result<()> {
-        let Some(blue) = self.live(Slot::Main) else { return Err(messages::taken_over(&self.app)) };
+        let Some(blue) = self.live(Slot::Main) else { return Err(self.app.taken_over()) };
         if let Some(request) = Retirement::for_successor(&blue, &launch).savepoint_request() {
             self.commit().await?;
             let savepoint = self.budget.spend(self.jobs.savepoint(&self.app, &blue, &request)).await;

@@ -43,7 +43,7 @@ impl Handover {
     /// Makes `request` the application's deployment, taking over the state of whatever came before.
     pub async fn create(&self, request: &Request, budget: &Budget) -> Result<Done<Report>, Failure> {
         let turn = self.take_turn(&request.key, budget).await?;
-        let mut turn = turn.ok_or_else(|| messages::application_gone(&request.key))?;
+        let mut turn = turn.ok_or_else(|| request.key.gone())?;
         let result = Box::pin(self.create_in(&mut turn, request)).await;
         let survivor = if result.is_err() { turn.reclaim_released().map(Box::new) } else { None };
         turn.finish(result).await.map_err(|problem| Failure { problem, survivor })
@@ -53,12 +53,12 @@ impl Handover {
         if self.forced {
             return Err(messages::create_while_forced());
         }
-        if turn.ledger.current_deployment().is_some_and(|current| self.deployed().contains(&current.id)) {
+        if turn.ledger.current_deployment().is_some_and(|current| self.deployed.lock().contains(&current.id)) {
             return Err(messages::two_deployments(&turn.app));
         }
         // Of two applications with one name, the second must see the job of the first.
         let name = format!("{} {}", turn.jobs.address(&turn.app), turn.app.name);
-        let _name = turn.budget.spend(async { Ok(self.queue(name).await) }).await?;
+        let _name = turn.budget.wait(self.queue(name)).await?;
 
         turn.sweep().await;
         if let Err(problem) = turn.settle(Purpose::Start).await {
@@ -82,8 +82,8 @@ impl Handover {
         }
         turn.vacate(|_| true).await;
         turn.prune_savepoints().await;
-        let report = turn.report().ok_or_else(|| messages::taken_over(&turn.app))?;
-        self.deployed().insert(report.deployment.id.clone());
+        let report = turn.report().ok_or_else(|| turn.app.taken_over())?;
+        self.deployed.lock().insert(report.deployment.id.clone());
         Ok(report)
     }
 }

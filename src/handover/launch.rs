@@ -172,7 +172,7 @@ impl Turn<'_> {
 
     /// The job may have worked for long, and then been stopped into a directory that is not its own.
     async fn remains_of_expired(&self, run: &Run) -> Result<Remains> {
-        Ok(match self.budget.spend(async { Ok(self.jobs.search(&self.app, run).await) }).await? {
+        Ok(match self.budget.wait(self.jobs.search(&self.app, run)).await? {
             Remains::Nothing => Remains::Unknown(messages::nothing_in_directories(run)),
             found => found,
         })
@@ -198,7 +198,7 @@ impl Turn<'_> {
                 messages::ending(run.ending()).to_owned()
             }
         };
-        let cause = self.budget.spend(self.jobs.failure(&self.app, &run)).await.ok().flatten();
+        let cause = self.cause_of_failure(&run).await;
         Err(messages::unhealthy(&run, &symptom, cause))
     }
 

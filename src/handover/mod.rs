@@ -24,10 +24,11 @@ mod update;
 mod wish;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 pub use create::{Failure, Request};
 pub use delete::Deletion;
+use parking_lot::Mutex;
 pub use report::{Drift, Lookup, Report, Review};
 pub use savepoints::SavepointOrder;
 use tokio::sync::OwnedMutexGuard;
@@ -69,11 +70,7 @@ impl Handover {
 
     /// Waits for this process's other operations on `subject`.
     async fn queue(&self, subject: String) -> OwnedMutexGuard<()> {
-        let queue = self.queues.lock().unwrap_or_else(PoisonError::into_inner).entry(subject).or_default().clone();
+        let queue = self.queues.lock().entry(subject).or_default().clone();
         queue.lock_owned().await
-    }
-
-    fn deployed(&self) -> std::sync::MutexGuard<'_, HashSet<String>> {
-        self.deployed.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

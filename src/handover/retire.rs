@@ -5,13 +5,13 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::launch::Launch;
-use super::messages;
+use super::messages::{self, Checkpoints};
 use super::turn::{Slot, Turn};
 use super::wish::Start;
 use crate::clock::Pace;
 use crate::ledger::{Ended, Ending, Policy, Remains, Run, SavepointFormat, UpgradeMode};
-use crate::problem::Result;
-use crate::service::{SavepointRequest, Sighting, StopFailureKind};
+use crate::problem::{Problem, Result};
+use crate::service::{SavepointRequest, Sighting, StopFailure, StopFailureKind};
 
 /// A restart that takes longer than this is not brief.
 const BRIEF_RESTART: Duration = Duration::from_secs(20);
@@ -93,7 +93,7 @@ impl Turn<'_> {
         {
             let needed = !how.expendable && (run.deployment.policy.keeps_state() || !stopping);
             if needed {
-                let cause = self.budget.spend(self.jobs.failure(&self.app, &run)).await.ok().flatten();
+                let cause = self.cause_of_failure(&run).await;
                 return Err(messages::cancel_would_lose_state(&run, &hazard, stopping, cause.filter(|_| stopping)));
             }
             self.warnings.push(messages::cancelled_without_state(&run, &hazard));
@@ -136,20 +136,26 @@ impl Turn<'_> {
             let lives_on = matches!(course, Course::Steady) || (was_healthy && matches!(course, Course::Slow));
             was_healthy &= failure.kind != StopFailureKind::NotRunning;
             match course {
-                _ if tried && lives_on => {
-                    let cause = match failure.kind {
-                        StopFailureKind::Disturbed => self.budget.spend(self.jobs.failure(&self.app, &run)).await,
-                        _ => Ok(None),
-                    };
-                    let hazard = self.budget.spend(self.jobs.cancel_hazard(&self.app, &run, false)).await;
-                    let hazard = self.jobs.reports_checkpoints().then(|| hazard.ok().flatten());
-                    return Err(messages::savepoint_failed(&run, &request, &failure, cause.ok().flatten(), hazard));
-                }
+                _ if tried && lives_on => return Err(self.explain_failed_stop(&run, &request, &failure).await),
                 Course::Steady => {}
                 _ => break,
             }
         }
         Ok(())
+    }
+
+    async fn explain_failed_stop(&self, run: &Run, request: &SavepointRequest, failure: &StopFailure) -> Problem {
+        let cause = match failure.kind {
+            StopFailureKind::Disturbed => self.cause_of_failure(run).await,
+            _ => None,
+        };
+        let checkpoints = if self.jobs.reports_checkpoints() {
+            let hazard = self.budget.spend(self.jobs.cancel_hazard(&self.app, run, false)).await;
+            hazard.ok().flatten().map_or(Checkpoints::Usable, Checkpoints::AtRisk)
+        } else {
+            Checkpoints::Hidden
+        };
+        messages::savepoint_failed(run, request, failure, cause, checkpoints)
     }
 
     async fn watch(&self, run: &Run, steady_after: Duration) -> Result<Course> {

@@ -16,7 +16,7 @@ impl Turn<'_> {
             self.commit().await.ok();
         }
         if self.lost {
-            return messages::taken_over(&self.app);
+            return self.app.taken_over();
         }
         self.take_grace();
         let outcome = self.restore(rollback).await.unwrap_or_else(Rollback::Failed);

@@ -22,9 +22,9 @@ pub struct SavepointOrder {
 impl Handover {
     /// This takes no turn, which would interrupt a hand-over in another process. At worst the savepoint fails.
     pub async fn take_savepoint(&self, order: &SavepointOrder, budget: &Budget) -> Result<RequestedSavepoint> {
-        let _queue = budget.spend(async { Ok(self.queue(order.key.id.clone()).await) }).await?;
+        let _queue = budget.wait(self.queue(order.key.id.clone())).await?;
         let app = self.service.catalog.application(&order.key).await?;
-        let app = app.ok_or_else(|| messages::application_gone(&order.key))?;
+        let app = app.ok_or_else(|| order.key.gone())?;
         let run = app.ledger.run_of(&order.deployment_id).filter(|run| run.ended.is_none());
         let run = run.ok_or_else(|| messages::nothing_to_save(&app.ledger, &order.deployment_id))?;
         let directory = order.directory.clone().or_else(|| run.deployment.policy.savepoint_directory.clone());
@@ -57,7 +57,7 @@ impl Handover {
         dispose: bool,
         budget: &Budget,
     ) -> Result<Vec<Problem>> {
-        let _queue = budget.spend(async { Ok(self.queue(key.id.clone()).await) }).await?;
+        let _queue = budget.wait(self.queue(key.id.clone())).await?;
         let Some(app) = self.service.catalog.application(key).await? else { return Ok(Vec::new()) };
         let mut warnings = Vec::new();
         if let Some(savepoint) = app.ledger.requested_savepoints.iter().find(|known| dispose && known.id == id) {

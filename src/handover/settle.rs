@@ -102,7 +102,7 @@ impl Turn<'_> {
     async fn trace(&mut self, slot: Slot, run: &Run, purpose: Purpose) -> Result<Sighting> {
         let survey = self.budget.spend(self.jobs.survey(&self.app)).await?;
         let same_process = survey.site.is_same_process(&run.site);
-        let search = || self.budget.spend(async { Ok(self.jobs.search(&self.app, run).await) });
+        let search = || self.budget.wait(self.jobs.search(&self.app, run));
         let before = search().await?;
         if same_process && !run.seen && !matches!(before, Remains::Snapshot(_)) {
             self.end(slot, Ended { how: Ending::NotStarted, remains: Remains::Nothing });

@@ -57,7 +57,7 @@ pub(super) enum Slot {
 impl Handover {
     /// Takes the application's turn, unless the application is gone.
     pub(super) async fn take_turn(&self, key: &ApplicationKey, budget: &Budget) -> Result<Option<Turn<'_>>> {
-        let queue = budget.spend(async { Ok(self.queue(key.id.clone()).await) }).await?;
+        let queue = budget.wait(self.queue(key.id.clone())).await?;
         let token = Uuid::new_v4().to_string();
         let untidy = AtomicBool::new(false);
         let claim = |ledger: &mut Ledger| {
@@ -123,7 +123,12 @@ impl Turn<'_> {
         };
         let stored = self.service.journal.update(&self.app.key, &write).await?;
         self.lost = stored.is_none_or(|app| app.ledger.turn != self.ledger.turn);
-        if self.lost { Err(messages::taken_over(&self.app)) } else { Ok(()) }
+        if self.lost { Err(self.app.taken_over()) } else { Ok(()) }
+    }
+
+    /// For a message, which must get out even if the service does not say.
+    pub async fn cause_of_failure(&self, run: &Run) -> Option<String> {
+        self.budget.spend(self.jobs.failure(&self.app, run)).await.ok().flatten()
     }
 
     /// Gives what follows time of its own, which Ctrl-C does not end, and returns the budget that it replaces.

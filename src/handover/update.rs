@@ -34,13 +34,13 @@ impl Handover {
             Ok(())
         };
         let app = self.service.journal.update(&amendment.key, &change).await?;
-        app.map(drop).ok_or_else(|| messages::application_gone(&amendment.key))
+        app.map(drop).ok_or_else(|| amendment.key.gone())
     }
 
     /// Records the settings, and stops the job with its state.
     pub async fn suspend(&self, amendment: &Amendment, budget: &Budget) -> Result<Done<Report>> {
         let turn = self.take_turn(&amendment.key, budget).await?;
-        let mut turn = turn.ok_or_else(|| messages::application_gone(&amendment.key))?;
+        let mut turn = turn.ok_or_else(|| amendment.key.gone())?;
         let result = turn.suspend(amendment).await;
         turn.finish(result).await
     }

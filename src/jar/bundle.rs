@@ -11,7 +11,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, System, ZipArchive, ZipWriter};
 
 use super::error::Fault;
-use super::{Inspection, digest_of_lines, spool};
+use super::{Inspection, spool};
 
 /// A jar ready to be deployed, in a temporary file of our own that is deleted when this is dropped.
 #[derive(Debug)]
@@ -30,23 +30,6 @@ impl StagedJar {
     pub fn path(&self) -> &Path {
         &self.path
     }
-
-    /// The [`content_checksum`] of what was staged.
-    pub fn content_checksum(&self) -> String {
-        content_checksum(&self.source.checksum, self.libraries.iter().map(|library| &library.checksum))
-    }
-}
-
-/// One checksum for a job's jar and its libraries, whose order counts as it does on the class path. Without libraries
-/// it is `source` itself.
-pub fn content_checksum(source: &str, libraries: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let mut checksums = vec![normal_checksum(source)];
-    checksums.extend(libraries.into_iter().map(|library| normal_checksum(library.as_ref())));
-    if checksums.len() == 1 { checksums.remove(0) } else { digest_of_lines(checksums) }
-}
-
-pub(super) fn normal_checksum(written: &str) -> String {
-    written.trim().to_ascii_lowercase()
 }
 
 /// A private copy of one jar.

@@ -17,7 +17,7 @@ mod web;
 
 use serde::{Deserialize, Serialize};
 
-pub use bundle::{StagedJar, content_checksum};
+pub use bundle::StagedJar;
 pub use error::{Input, JarError, NotAJar, StageError};
 pub use headers::HeadersError;
 pub use source::{Source, SourceError};

@@ -11,7 +11,7 @@ use url::Url;
 use super::error::Fault;
 use super::web::{self, Web};
 use super::{Fingerprint, Inspection, digest_of_lines, spool};
-use crate::buckets::{BucketUrl, Buckets};
+use crate::buckets::{BucketUrl, Buckets, describe};
 
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(200), Duration::from_millis(800)];
 
@@ -64,9 +64,9 @@ pub(super) async fn from_bucket(
     let fault = |error| match error {
         object_store::Error::NotFound { .. } => Fault::Absent,
         object_store::Error::PermissionDenied { .. } | object_store::Error::Unauthenticated { .. } => {
-            Fault::Denied(buckets.describe(&error))
+            Fault::Denied(describe(&error))
         }
-        _ => Fault::Download(buckets.describe(&error)),
+        _ => Fault::Download(describe(&error)),
     };
     let revision =
         |object: &ObjectMeta| Some(digest_of_lines([url.to_string(), object.e_tag.clone()?, object.size.to_string()]));

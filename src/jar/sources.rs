@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use futures::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
 use tempfile::NamedTempFile;
 use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 
@@ -77,11 +78,11 @@ impl Sources {
 
     /// Notes the checksum that the plan which is being applied found at `source`.
     pub fn expect(&self, source: Source, checksum: &str) {
-        self.0.expected.lock().unwrap_or_else(PoisonError::into_inner).insert(source, checksum.to_owned());
+        self.0.expected.lock().insert(source, checksum.to_owned());
     }
 
     pub fn expected(&self, source: &Source) -> Option<String> {
-        self.0.expected.lock().unwrap_or_else(PoisonError::into_inner).get(source).cloned()
+        self.0.expected.lock().get(source).cloned()
     }
 
     /// Describes the jar at `source`. A remote jar that `known`, from an earlier run, still fits is not downloaded.
@@ -148,7 +149,7 @@ impl Sources {
 
     async fn part(&self, planned: &Planned, input: Input) -> Result<Part, StageError> {
         let Planned { source, checksum } = planned;
-        let expected = checksum.as_deref().map(bundle::normal_checksum);
+        let expected = checksum.as_deref().map(|written| written.trim().to_ascii_lowercase());
         let error = match (self.copy(source, expected.as_deref()).await, expected) {
             (Ok(part), Some(expected)) if part.inspection.checksum != expected => {
                 JarError::Changed { jar: source.to_string(), expected, found: part.inspection.checksum }
@@ -188,8 +189,7 @@ impl Sources {
     }
 
     async fn reading(&self, source: &Source) -> OwnedMutexGuard<Option<Reading>> {
-        let slot =
-            self.0.readings.lock().unwrap_or_else(PoisonError::into_inner).entry(source.clone()).or_default().clone();
+        let slot = self.0.readings.lock().entry(source.clone()).or_default().clone();
         slot.lock_owned().await
     }
 }

@@ -206,6 +206,15 @@ impl Run {
         }
     }
 
+    /// Learns the job's directory from one of its checkpoints, since its code may have chosen another.
+    pub fn note_checkpoint(&mut self, path: &str) {
+        if let Some((directory, _)) = path.rsplit_once("/chk-")
+            && directory.ends_with(&self.job_id)
+        {
+            self.places.checkpoints = [directory.to_owned()].into();
+        }
+    }
+
     pub fn end(&mut self, ended: Ended) {
         self.seen |= !matches!(ended.how, Ending::Refused | Ending::NotStarted);
         self.ended = Some(ended);

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use tfplug::{List, Map, Model, Value};
 
-use super::owned;
+use super::{filled, owned};
 use crate::buckets::Buckets;
 use crate::problem::Result;
 use crate::service::Service;
+use crate::service::flink::Mounted;
 use crate::service::kubernetes::{Exec, Kubernetes, Settings};
-use crate::service::session::Mounted;
 use crate::store::Store;
 
 #[derive(Clone, Default, Model)]
@@ -58,16 +58,14 @@ pub struct ExecSettings {
 }
 
 pub async fn service(written: &KubernetesSettings, store: Arc<Store>, buckets: &Buckets) -> Result<Service> {
-    // A variable that defaults to "" is how many configurations leave a setting out.
-    let set = |value: &Value<String>| value.get().filter(|text| !text.trim().is_empty());
     let settings = Settings {
-        config_path: set(&written.config_path),
-        config_context: set(&written.config_context),
-        host: set(&written.host),
-        token: set(&written.token),
-        cluster_ca_certificate: set(&written.cluster_ca_certificate),
-        client_certificate: set(&written.client_certificate),
-        client_key: set(&written.client_key),
+        config_path: filled(&written.config_path),
+        config_context: filled(&written.config_context),
+        host: filled(&written.host),
+        token: filled(&written.token),
+        cluster_ca_certificate: filled(&written.cluster_ca_certificate),
+        client_certificate: filled(&written.client_certificate),
+        client_key: filled(&written.client_key),
         exec: written.exec.known().map(|exec| Exec {
             api_version: exec.api_version.as_str().unwrap_or_default().trim().to_owned(),
             command: exec.command.as_str().unwrap_or_default().trim().to_owned(),

@@ -8,7 +8,8 @@ use super::{filled, owned, variable};
 use crate::buckets::Buckets;
 use crate::problem::{Problem, Result};
 use crate::service::Service;
-use crate::service::session::{Connection, Mounted, Session, Settings};
+use crate::service::flink::Mounted;
+use crate::service::session::{Connection, Session, Settings};
 use crate::store::Store;
 
 #[derive(Clone, Default, Model)]

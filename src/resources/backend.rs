@@ -1,14 +1,14 @@
 //! What the configured provider gives its resources.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tfplug::schema::{Dynamic, Fields};
 use tfplug::{Context, Model};
 
 use crate::clock::Budget;
-use crate::handover::{Handover, Lookup, messages};
+use crate::handover::{Handover, Lookup};
 use crate::jar::Sources;
 use crate::problem::{Problem, Result};
 use crate::service::{Application, ApplicationKey, Catalog, Rules};
@@ -58,7 +58,7 @@ impl Backend {
     }
 
     pub(super) async fn application(&self, key: &ApplicationKey) -> Result<Application> {
-        self.catalog().application(key).await?.ok_or_else(|| messages::application_gone(key))
+        self.catalog().application(key).await?.ok_or_else(|| key.gone())
     }
 
     /// Refuses a resource type, or an attribute that the user wrote, which this back end cannot honour.
@@ -79,11 +79,11 @@ impl Backend {
     }
 
     pub(super) fn keep_lookup(&self, deployment_id: &str, lookup: &Lookup) {
-        self.lookups.lock().unwrap_or_else(PoisonError::into_inner).insert(deployment_id.to_owned(), lookup.clone());
+        self.lookups.lock().insert(deployment_id.to_owned(), lookup.clone());
     }
 
     pub(super) fn take_lookup(&self, deployment_id: &str) -> Option<Lookup> {
-        self.lookups.lock().unwrap_or_else(PoisonError::into_inner).remove(deployment_id)
+        self.lookups.lock().remove(deployment_id)
     }
 }
 

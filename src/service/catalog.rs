@@ -22,6 +22,14 @@ pub struct ApplicationKey {
     pub id: String,
 }
 
+impl ApplicationKey {
+    /// The error for an operation that needs this application, once that is known to be deleted.
+    pub fn gone(&self) -> Problem {
+        let detail = format!("Application {} has been deleted. Plan again, or correct `application_id`.", self.id);
+        Problem::new("The application does not exist", detail).at("application_id")
+    }
+}
+
 /// The application's import ID.
 impl std::fmt::Display for ApplicationKey {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -41,6 +49,18 @@ pub struct Application {
     pub updated_by: String,
     pub versions: Vec<Version>,
     pub ledger: Ledger,
+}
+
+impl Application {
+    /// The error for an operation that has lost its turn.
+    pub fn taken_over(&self) -> Problem {
+        let detail = format!(
+            "A later apply or destroy began to work on {:?}, so this one stopped. That run finishes or undoes whatever \
+             this one began. When it has ended, plan again.",
+            self.name
+        );
+        Problem::new("Another run took over this application", detail)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -2,6 +2,7 @@
 
 pub mod aiven;
 mod catalog;
+pub mod flink;
 mod jobs;
 pub mod kubernetes;
 mod rules;

@@ -9,7 +9,9 @@ pub trait Rules: Send + Sync {
     fn name(&self) -> &'static str;
 
     /// The scope of an application that names none. `None` makes `project` and `service_name` required.
-    fn default_scope(&self) -> Option<Scope>;
+    fn default_scope(&self) -> Option<Scope> {
+        Some(Scope { project: "default".to_owned(), service_name: "default".to_owned() })
+    }
 
     /// Whether the ledger outlives the process. If not, only what the service itself records is known next time.
     fn keeps_notes(&self) -> bool {

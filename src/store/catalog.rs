@@ -19,11 +19,6 @@ fn name_folder(name: &str) -> Path {
     Path::from_iter(["names", &ids::digest(name, 32)])
 }
 
-fn deleted(key: &ApplicationKey) -> Problem {
-    let detail = format!("Application {} has been deleted. Plan again, or correct `application_id`.", key.id);
-    Problem::new("The application does not exist", detail)
-}
-
 fn ready() -> FileInfo {
     FileInfo { status: Some("READY".to_owned()), ..FileInfo::default() }
 }
@@ -53,7 +48,7 @@ impl Store {
             Ok(())
         };
         let versions = self.change(&key.id, &add).await?.application.versions;
-        versions.into_iter().find(|version| version.id == new.id).ok_or_else(|| deleted(key))
+        versions.into_iter().find(|version| version.id == new.id).ok_or_else(|| key.gone())
     }
 }
 
@@ -94,7 +89,7 @@ impl Catalog for Store {
     }
 
     async fn rename_application(&self, key: &ApplicationKey, name: &str) -> Result<Application> {
-        let before = self.application(key).await?.ok_or_else(|| deleted(key))?;
+        let before = self.application(key).await?.ok_or_else(|| key.gone())?;
         if before.name == name {
             return Ok(before);
         }
@@ -105,7 +100,7 @@ impl Catalog for Store {
                 (name.to_owned(), now, self.author.clone());
             Ok(())
         };
-        let renamed = self.change(&key.id, &rename).await?.into_application().ok_or_else(|| deleted(key))?;
+        let renamed = self.change(&key.id, &rename).await?.into_application().ok_or_else(|| key.gone())?;
         self.files.discard(vec![name_folder(&before.name).join(&*key.id)]).await;
         Ok(renamed)
     }
@@ -126,7 +121,7 @@ impl Catalog for Store {
     }
 
     async fn create_version(&self, key: &ApplicationKey, jar: &NewVersion) -> Result<Version> {
-        self.application(key).await?.ok_or_else(|| deleted(key))?;
+        self.application(key).await?.ok_or_else(|| key.gone())?;
         let id = Uuid::new_v4().to_string();
         self.files.upload(&jar_path(&key.id, &id), &jar.path).await?;
         let version = Version {

@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 use tokio_util::io::ReaderStream;
 
 use super::JarStream;
-use crate::buckets::{Buckets, is_bucket_url};
+use crate::buckets::{Buckets, describe, is_bucket_url};
 use crate::jar::Source;
 use crate::problem::{Problem, Result};
 
@@ -30,7 +30,6 @@ pub struct Files {
     directory: Option<PathBuf>,
     objects: OnceCell<Arc<dyn ObjectStore>>,
     writable: OnceCell<()>,
-    buckets: Buckets,
 }
 
 impl Files {
@@ -48,12 +47,12 @@ impl Files {
             return Err(invalid("Give a directory, or an s3://, gs:// or az:// URL.".to_owned()));
         };
         let objects = OnceCell::new_with(objects);
-        Ok(Self { label, directory, objects, writable: OnceCell::new(), buckets: buckets.clone() })
+        Ok(Self { label, directory, objects, writable: OnceCell::new() })
     }
 
     pub fn on(objects: Arc<dyn ObjectStore>) -> Self {
         let (label, objects) = (objects.to_string(), OnceCell::from(objects));
-        Self { label, directory: None, objects, writable: OnceCell::from(()), buckets: Buckets::default() }
+        Self { label, directory: None, objects, writable: OnceCell::from(()) }
     }
 
     pub fn label(&self) -> &str {
@@ -201,7 +200,7 @@ impl Files {
             Some(_) => "Check the directory's permissions and free space, or set `store` to another place.",
             None => "Check `store`, and the endpoint and credentials in `store_options` or the environment.",
         };
-        let cause = self.buckets.describe(error);
+        let cause = describe(error);
         Problem::new("The store cannot be used", format!("Cannot {verb} {}:\n\n  {cause}\n\n{advice}", self.label))
     }
 }

@@ -1,7 +1,6 @@
 //! Compare-and-swap from create-if-absent: each change is the next numbered file, and the highest number counts.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use object_store::ObjectMeta;
 use object_store::path::Path;
@@ -19,13 +18,13 @@ impl Store {
     pub(super) async fn load(&self, id: &str) -> Result<Option<(u64, Record)>> {
         for _ in 0..MOST_ATTEMPTS {
             let Some((number, file)) = self.records(id).await?.pop_last() else { return Ok(None) };
-            if let Some((_, record)) = lock(&self.parsed).get(id).filter(|(parsed, _)| *parsed == file) {
+            if let Some((_, record)) = self.parsed.lock().get(id).filter(|(parsed, _)| *parsed == file) {
                 return Ok(Some((number, record.clone())));
             }
             // A busy writer may have pruned it since the listing.
             let Some(content) = self.files.get(&file.location).await? else { continue };
             let record = Record::parse(&content, &self.files.locate(&file.location))?;
-            lock(&self.parsed).insert(id.to_owned(), (file, record.clone()));
+            self.parsed.lock().insert(id.to_owned(), (file, record.clone()));
             return Ok(Some((number, record)));
         }
         Err(self.contended(id))
@@ -46,13 +45,13 @@ impl Store {
     pub(super) async fn insert(&self, record: Record) -> Result<Record> {
         let id = record.application.key.id.clone();
         self.files.create(&record_path(&id, 1), encode(&record)?).await?;
-        lock(&self.newest).insert(id, (1, record.clone()));
+        self.newest.lock().insert(id, (1, record.clone()));
         Ok(record)
     }
 
     /// Applies `change` to the newest record, unless that is a tombstone. It may be applied to its own result.
     pub(super) async fn change(&self, id: &str, change: &(dyn Fn(&mut Record) -> Result<()> + Sync)) -> Result<Record> {
-        let mut remembered = lock(&self.newest).remove(id);
+        let mut remembered = self.newest.lock().remove(id);
         for _ in 0..MOST_ATTEMPTS {
             let is_fresh = remembered.is_none();
             let (number, before) = match remembered.take() {
@@ -66,11 +65,11 @@ impl Store {
                 if !is_fresh {
                     continue;
                 }
-                lock(&self.newest).insert(id.to_owned(), (number, before));
+                self.newest.lock().insert(id.to_owned(), (number, before));
                 return changed.map(|()| after);
             }
             if self.append(number + 1, &before, &after).await? {
-                lock(&self.newest).insert(id.to_owned(), (number + 1, after.clone()));
+                self.newest.lock().insert(id.to_owned(), (number + 1, after.clone()));
                 return Ok(after);
             }
         }
@@ -133,10 +132,6 @@ impl Store {
             format!("Other runs keep changing {place}. Try again when they have ended."),
         )
     }
-}
-
-fn lock<T>(memory: &Mutex<T>) -> MutexGuard<'_, T> {
-    memory.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn record_path(id: &str, number: u64) -> Path {

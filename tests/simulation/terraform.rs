@@ -4,9 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use flink_provider::clock::Budget;
-use flink_provider::handover::{
-    Amendment, Deletion, Drift, Handover, Lookup, Report, Request, SavepointOrder, Wish, messages,
-};
+use flink_provider::handover::{Amendment, Deletion, Drift, Handover, Lookup, Report, Request, SavepointOrder, Wish};
 use flink_provider::ledger::{JobSettings, Policy, SavepointFormat, SecretArgs};
 use flink_provider::problem::{Problem, Result};
 use flink_provider::service::{ApplicationKey, Scope};
@@ -238,7 +236,7 @@ impl Cli {
         };
         if replace {
             let app = provider.service().catalog.application(&key).await?;
-            let app = app.ok_or_else(|| messages::application_gone(&key))?;
+            let app = app.ok_or_else(|| key.gone())?;
             if !config.suspended {
                 let forecast = provider.forecast(app, &config.wish, config.policy.keeps_state()).await;
                 self.warnings.extend(forecast.ok().flatten());
@@ -274,7 +272,7 @@ impl Cli {
         }
         if self.state.version.is_none() {
             let added = add_version(&self.process.world.bucket(), &key.id).await;
-            let (id, number) = added.ok_or_else(|| messages::application_gone(&key))?;
+            let (id, number) = added.ok_or_else(|| key.gone())?;
             self.state.version = Some(Version { id, number: Some(number), build: Some(self.config.build) });
         }
         if replace {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use async_trait::async_trait;
-use flink_provider::service::session::{Directories, Found};
+use flink_provider::service::flink::{Directories, Found};
 use object_store::memory::InMemory;
 use tokio::time::Instant;
 

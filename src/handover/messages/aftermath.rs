@@ -45,7 +45,7 @@ pub fn aftermath(problem: Problem, ledger: &Ledger, rollback: &Rollback) -> Prob
 /// For a failure to settle what an earlier run left. A job that is simply live may not have been looked at yet.
 pub fn aftermath_of_settling(problem: Problem, ledger: &Ledger) -> Problem {
     let is_unfinished = ledger.runs().any(|run| run.ended.is_none() && (run.trial.is_some() || run.stopping));
-    if problem.detail.to_lowercase().contains("nothing was started") {
+    if problem.mentions("nothing was started") {
         problem
     } else if is_unfinished {
         aftermath(problem, ledger, &Rollback::Needless)
@@ -55,11 +55,7 @@ pub fn aftermath_of_settling(problem: Problem, ledger: &Ledger) -> Problem {
 }
 
 fn with_next_step(problem: Problem) -> Problem {
-    if problem.detail.to_lowercase().contains("apply again") {
-        problem
-    } else {
-        problem.and("Once the cause is gone, apply again.")
-    }
+    if problem.mentions("apply again") { problem } else { problem.and("Once the cause is gone, apply again.") }
 }
 
 pub fn aftermath_of_delete(problem: Problem, ledger: &Ledger) -> Problem {

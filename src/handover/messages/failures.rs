@@ -8,17 +8,6 @@ use crate::ledger::Run;
 use crate::problem::Problem;
 use crate::service::{Application, SavepointRequest, StopFailure, StopFailureKind};
 
-pub fn taken_over(app: &Application) -> Problem {
-    Problem::new(
-        "Another run took over this application",
-        format!(
-            "A later apply or destroy began to work on {:?}, so this one stopped. That run finishes or undoes whatever \
-             this one began. When it has ended, plan again.",
-            app.name
-        ),
-    )
-}
-
 pub fn came_back(run: &Run) -> Problem {
     Problem::new(
         "The job came back",
@@ -29,13 +18,21 @@ pub fn came_back(run: &Run) -> Problem {
     )
 }
 
-/// `cancel_hazard` is `None` on a service without checkpoints.
+/// Whether a job that takes no savepoint could hand over a checkpoint instead.
+pub enum Checkpoints {
+    /// The service gives no access to them.
+    Hidden,
+    Usable,
+    /// Why a cancel would lose them.
+    AtRisk(String),
+}
+
 pub fn savepoint_failed(
     run: &Run,
     request: &SavepointRequest,
     failure: &StopFailure,
     cause: Option<String>,
-    cancel_hazard: Option<Option<String>>,
+    checkpoints: Checkpoints,
 ) -> Problem {
     let target = request.directory.as_ref().map(|directory| format!(" into {directory}")).unwrap_or_default();
     let causes: Vec<_> =
@@ -44,20 +41,20 @@ pub fn savepoint_failed(
         "The running job could not take a savepoint",
         format!("Stopping job {} with a savepoint{target} failed:\n\n{}", run.job_id, indented(&causes.join("\n"))),
     );
-    match (failure.kind, cancel_hazard) {
+    match (failure.kind, checkpoints) {
         (StopFailureKind::Undisturbed, _) => problem
             .and(
                 "Set `savepoint_directory` to a directory that the JobManager and every TaskManager can write to, and \
                  apply again.",
             )
             .at("savepoint_directory"),
-        (_, None) => problem.and("Fix the cause and apply again."),
-        (_, Some(Some(hazard))) => problem.and(format!(
+        (_, Checkpoints::Hidden) => problem.and("Fix the cause and apply again."),
+        (_, Checkpoints::AtRisk(hazard)) => problem.and(format!(
             "Fix the cause and apply again. A checkpoint cannot take the savepoint's place, because {hazard}. To give the \
              job's state up, first run:\n\n  flink cancel {}",
             run.job_id
         )),
-        (_, Some(None)) => problem.and(
+        (_, Checkpoints::Usable) => problem.and(
             "Fix the cause and apply again. If this job cannot take savepoints, resume from its newest checkpoint \
              instead:\n\n  upgrade_mode = \"last_state\"",
         ),

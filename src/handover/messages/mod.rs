@@ -7,12 +7,12 @@ mod refusals;
 mod warnings;
 
 pub(super) use aftermath::{Repeats, Rollback, aftermath, aftermath_of_delete, aftermath_of_settling};
-pub use failures::taken_over;
 pub(super) use failures::*;
 pub use refusals::*;
 pub(super) use warnings::*;
 
 use crate::ledger::{Ending, Ledger, Run};
+use crate::problem::indented;
 
 /// How to give up on a job that cannot be reached or stopped. Every job has an application, but not always a deployment.
 const FORCE_DESTROY: &str = "FLINK_FORCE_DESTROY=1 terraform destroy -target=flink_jar_application.<its name>";
@@ -27,11 +27,6 @@ pub(super) fn ending(how: Option<Ending>) -> &'static str {
         Some(Ending::Refused | Ending::NotStarted) => "did not start",
         Some(Ending::Lost) | None => "is no longer known to the cluster",
     }
-}
-
-/// Sets text off from the prose, which also keeps Terraform from wrapping it.
-fn indented(text: &str) -> String {
-    text.lines().map(|line| format!("  {line}").trim_end().to_owned()).collect::<Vec<_>>().join("\n")
 }
 
 /// `text` as a string in Terraform's language.

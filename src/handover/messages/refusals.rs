@@ -4,12 +4,7 @@ use super::{FORCE_DESTROY, directories, indented, leads, quoted};
 use crate::ledger::ids::JobId;
 use crate::ledger::{Ledger, Run, State};
 use crate::problem::Problem;
-use crate::service::{Application, ApplicationKey, Listed};
-
-pub fn application_gone(key: &ApplicationKey) -> Problem {
-    let detail = format!("Application {} has been deleted. Plan again, or correct `application_id`.", key.id);
-    Problem::new("The application does not exist", detail).at("application_id")
-}
+use crate::service::{Application, Listed};
 
 pub fn no_such_version(app: &Application, id: &str) -> Problem {
     let detail = format!(

@@ -7,12 +7,12 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
-use super::client::{Failure, Path, back_off};
+use super::client::Path;
+use super::failure::{Failure, back_off};
 use super::history::History;
 use super::memory::Within;
 use super::wire::{self, Applications, ServiceAnswer};
 use super::{Aiven, pace};
-use crate::handover::messages;
 use crate::ledger::State;
 use crate::problem::{Problem, Result};
 use crate::service::{Application, ApplicationKey, Scope};
@@ -130,7 +130,7 @@ impl Aiven {
             Ok(renamed) => self.memory.of(key, |known| known.details = Some((Instant::now(), renamed))),
             Err(failure) => return Err(self.explain(&key.scope, &failure, "rename the application").await),
         }
-        self.load(key, Within::ONE_PLAN).await?.ok_or_else(|| messages::application_gone(key))
+        self.load(key, Within::ONE_PLAN).await?.ok_or_else(|| key.gone())
     }
 
     /// Removes the history, the versions and the application, in the only order that Aiven is sure to accept.

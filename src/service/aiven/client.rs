@@ -1,24 +1,19 @@
-//! Requests to Aiven's API: the token, what is repeated and when, and what a failure means.
+//! Requests to Aiven's API: its address, the token, and its JSON.
 
-use std::fmt;
 use std::time::Duration;
 
-use jiff::Timestamp;
-use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue, RETRY_AFTER};
+use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
 use reqwest::{Method, RequestBuilder};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
-use tokio::time::sleep;
-use url::{Host, Url};
+use url::Url;
 
+use super::failure::{Answer, Failure, Repeat, persist};
 use crate::problem::{Problem, Result};
 use crate::service::{ApplicationKey, Scope};
 use crate::{http, secrets};
 
 const ANSWER_TIME: Duration = Duration::from_secs(60);
-const FIRST_WAIT: Duration = Duration::from_millis(250);
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
-const MOST_REPEATS: u32 = 6;
 
 pub struct Client {
     http: reqwest::Client,
@@ -48,111 +43,9 @@ impl Path {
     }
 }
 
-/// Why a request did not succeed.
-#[derive(Debug)]
-pub(super) struct Failure {
-    /// `None` if no answer came.
-    pub status: Option<u16>,
-    pub message: String,
-    /// The request may have taken effect.
-    pub in_doubt: bool,
-    retry_after: Option<Duration>,
-}
-
-pub(super) type Answer<T> = Result<T, Failure>;
-
-impl Failure {
-    pub fn unanswered(error: reqwest::Error) -> Self {
-        Self { status: None, in_doubt: !error.is_connect(), message: http::describe(error), retry_after: None }
-    }
-
-    pub fn answered(status: u16, headers: &HeaderMap, message: String) -> Self {
-        let retry_after = headers.get(RETRY_AFTER).and_then(|value| delay(value.to_str().ok()?));
-        Self { status: Some(status), message, in_doubt: !(300..500).contains(&status) || status == 408, retry_after }
-    }
-
-    pub fn is_missing(&self) -> bool {
-        self.status == Some(404)
-    }
-
-    /// Aiven understood the request, and turned it down for what it asks.
-    pub fn is_refusal(&self) -> bool {
-        self.status.is_some_and(|status| (400..500).contains(&status) && ![401, 403, 408, 429].contains(&status))
-    }
-
-    fn may_pass(&self) -> bool {
-        self.in_doubt || matches!(self.status, None | Some(429))
-    }
-
-    /// `doing` completes "cannot".
-    pub fn problem(&self, doing: &str) -> Problem {
-        let advice = match self.status {
-            Some(401 | 403) => {
-                "Check `aiven.api_token` or AIVEN_TOKEN. The token needs the permissions `service:data:write`, for \
-                 reading too, and `project:services:read`."
-            }
-            Some(404) => "Check `project` and `service_name`, and that the service is a Flink service and powered on.",
-            _ if self.is_refusal() => {
-                "Check that the service is powered on, and was created with `custom_code = true` in its Flink settings."
-            }
-            _ => "Check `aiven.url` or AIVEN_WEB_URL and your connection, and try again.",
-        };
-        Problem::new(format!("Cannot {doing} on Aiven"), format!("{self}.")).and(advice)
-    }
-}
-
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let message = self.message.trim_end_matches('.');
-        match self.status {
-            Some(status) => write!(f, "The answer was HTTP {status}: {message}"),
-            None => write!(f, "No answer came: {message}"),
-        }
-    }
-}
-
-/// `Retry-After` is a number of seconds or a date.
-fn delay(written: &str) -> Option<Duration> {
-    written.trim().parse().map(Duration::from_secs).ok().or_else(|| {
-        let at = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(written).ok()?;
-        Some(Duration::from_secs((at.as_second() - Timestamp::now().as_second()).max(0).unsigned_abs()))
-    })
-}
-
-/// Whether a request can be sent again although it may have taken effect.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Repeat {
-    Freely,
-    IfUndone,
-}
-
-/// Tries until `attempt` succeeds, fails for good, or has been repeated enough.
-pub(super) async fn persist<T, F: Future<Output = Answer<T>>>(repeat: Repeat, attempt: impl Fn() -> F) -> Answer<T> {
-    for repeats in 0..MOST_REPEATS {
-        match attempt().await {
-            Err(failure) if failure.may_pass() && (repeat == Repeat::Freely || !failure.in_doubt) => {
-                tracing::debug!(%failure, "repeating a request to Aiven");
-                sleep(failure.retry_after.unwrap_or_default().clamp(back_off(repeats), LONGEST_WAIT)).await;
-            }
-            answer => return answer,
-        }
-    }
-    attempt().await
-}
-
-pub(super) fn back_off(repeats: u32) -> Duration {
-    FIRST_WAIT.saturating_mul(2u32.saturating_pow(repeats)).min(LONGEST_WAIT)
-}
-
 /// Whether what is sent to `url` stays private on the way.
 pub(super) fn is_private(url: &Url) -> bool {
-    let is_local = match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
-    };
-    url.scheme() == "https" || (url.scheme() == "http" && is_local)
+    url.scheme() == "https" || (url.scheme() == "http" && http::is_loopback(url))
 }
 
 fn invalid(attribute: &str, detail: &str) -> Problem {
@@ -175,9 +68,7 @@ fn base_url(written: &str) -> Result<Url> {
 }
 
 fn authorization(written: &str) -> Result<HeaderValue> {
-    let written = written.trim();
-    let with_scheme = written.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("aivenv1"));
-    let token = with_scheme.map_or(written, |(_, token)| token.trim());
+    let token = http::bare_token(written, "aivenv1");
     secrets::remember(token);
     let mut value = HeaderValue::from_str(&format!("aivenv1 {token}"))
         .map_err(|_| invalid("api_token", "It holds a line break or another control character."))?;
@@ -280,10 +171,6 @@ fn message(body: &[u8]) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use std::cell::Cell;
-
-    use tokio::time::Instant;
-
     use super::*;
 
     #[test]
@@ -312,28 +199,5 @@ mod tests {
             |project: &str| client.url(&Path::service(&Scope { project: project.into(), service_name: "s".into() }));
         assert_eq!(url("a/b?c#%41 é").unwrap().path(), "/v1/project/a%2Fb%3Fc%23%2541%20%C3%A9/service/s");
         assert!(url("..").is_err() && url("").is_err());
-    }
-
-    /// How often a request that always fails is sent, and over how long.
-    async fn attempts(repeat: Repeat, status: u16, retry_after: Option<&'static str>) -> (u32, Duration) {
-        let headers = retry_after.map(|after| (RETRY_AFTER, HeaderValue::from_static(after))).into_iter().collect();
-        let (count, began) = (Cell::new(0), Instant::now());
-        let attempt = || async {
-            count.set(count.get() + 1);
-            Err::<(), _>(Failure::answered(status, &headers, String::new()))
-        };
-        assert!(persist(repeat, attempt).await.is_err());
-        (count.get(), began.elapsed())
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn only_what_is_safe_and_may_pass_is_repeated() {
-        assert_eq!(attempts(Repeat::Freely, 503, None).await, (7, Duration::from_millis(15_750)));
-        assert_eq!(attempts(Repeat::IfUndone, 429, Some("30")).await, (7, Duration::from_secs(180)));
-        let far_off = Some("Thu, 01 Jan 2099 00:00:00 GMT");
-        assert_eq!(attempts(Repeat::Freely, 429, far_off).await, (7, 6 * LONGEST_WAIT));
-        for (repeat, status) in [(Repeat::IfUndone, 503), (Repeat::IfUndone, 408), (Repeat::Freely, 409)] {
-            assert_eq!(attempts(repeat, status, None).await, (1, Duration::ZERO), "{status}");
-        }
     }
 }

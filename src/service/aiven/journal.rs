@@ -7,7 +7,6 @@ use async_trait::async_trait;
 use super::history::{self, History};
 use super::memory::Within;
 use super::{Aiven, erased, wire};
-use crate::handover::messages;
 use crate::ledger::{Deployment, Ended, Ending, Ledger, Run, Site};
 use crate::problem::{Problem, Result};
 use crate::service::{Application, ApplicationKey, Change, Journal, Reminder, Version};
@@ -80,7 +79,7 @@ impl Aiven {
     /// Ends the turn, whose next commit then fails. Another run shows only by what it does to the history.
     pub(super) fn give_way(&self, app: &Application) -> Problem {
         self.memory.of(&app.key, |known| known.notes.held = None);
-        messages::taken_over(app)
+        app.taken_over()
     }
 
     pub(super) fn assemble(&self, key: &ApplicationKey, details: wire::Application, history: &History) -> Application {

@@ -1,9 +1,10 @@
 //! What this process remembers of each application, and the two reads that everything else is built on.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::client::Path;
@@ -12,7 +13,6 @@ use super::journal::Notes;
 use super::start::Attempt;
 use super::wire::{self, Record, Records};
 use super::{Aiven, pace};
-use crate::handover::messages;
 use crate::ledger::Run;
 use crate::problem::Result;
 use crate::service::{Application, ApplicationKey};
@@ -51,11 +51,11 @@ pub struct Known {
 
 impl Memory {
     pub fn of<T>(&self, key: &ApplicationKey, visit: impl FnOnce(&mut Known) -> T) -> T {
-        visit(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key.clone()).or_default())
+        visit(self.0.lock().entry(key.clone()).or_default())
     }
 
     pub fn has_met(&self, key: &ApplicationKey) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).contains_key(key)
+        self.0.lock().contains_key(key)
     }
 
     /// Call it before any request that changes a deployment.
@@ -99,7 +99,7 @@ impl Aiven {
     }
 
     pub(super) async fn history(&self, key: &ApplicationKey, within: Within) -> Result<History> {
-        self.history_if_any(key, within).await?.ok_or_else(|| messages::application_gone(key))
+        self.history_if_any(key, within).await?.ok_or_else(|| key.gone())
     }
 
     /// The history, read again if its latest job has finished and the savepoint may be about to show.

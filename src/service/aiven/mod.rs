@@ -8,6 +8,7 @@
 
 mod applications;
 mod client;
+mod failure;
 mod health;
 mod history;
 mod journal;

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::client::{Answer, Path};
+use super::client::Path;
+use super::failure::Answer;
 use super::history::sighting;
 use super::memory::Within;
 use super::wire::{Phase, Record};

@@ -6,7 +6,8 @@ use tokio_util::io::ReaderStream;
 use url::Url;
 
 use super::applications::MOST_CREATES;
-use super::client::{self, Answer, Failure, Path, Repeat, back_off};
+use super::client::{self, Path};
+use super::failure::{Answer, Failure, Repeat, back_off, persist};
 use super::memory::Within;
 use super::wire::JarVersion;
 use super::{Aiven, pace};
@@ -143,7 +144,7 @@ async fn upload(presigned: &str, jar: &NewVersion) -> Result<()> {
     let url = Url::parse(presigned).ok().filter(client::is_private);
     let url = url.ok_or_else(|| failed("Aiven gave no https:// address to upload it to. Try again.".to_owned()))?;
     let bucket = http::client_builder_for(&url).build().map_err(|error| failed(http::describe(error)))?;
-    let uploaded = client::persist(Repeat::Freely, || async {
+    let uploaded = persist(Repeat::Freely, || async {
         match tokio::fs::File::open(&jar.path).await {
             Ok(file) => put(&bucket, url.clone(), file, jar).await.map(Ok),
             Err(error) => Ok(Err(failed(format!("Its staged copy cannot be read: {error}.")))),

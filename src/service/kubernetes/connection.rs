@@ -10,7 +10,7 @@ use serde_json::json;
 use url::Url;
 
 use crate::problem::{Problem, Result};
-use crate::secrets;
+use crate::{http, secrets};
 
 /// The provider's `kubernetes` attribute.
 #[derive(Default)]
@@ -110,11 +110,8 @@ fn server(host: &str) -> Result<String> {
 fn pem(attribute: &str, written: &Option<String>) -> Result<Option<String>> {
     let Some(written) = written else { return Ok(None) };
     let decoded = BASE64_STANDARD.decode(written.trim()).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    let text = decoded.as_deref().unwrap_or(written).trim_start_matches('\u{feff}');
-    if !text.contains("-----BEGIN") {
-        return Err(invalid(attribute, "It is not PEM text. To read it from a file, write file(\"<path>\")."));
-    }
-    Ok(Some(BASE64_STANDARD.encode(text.lines().map(|line| format!("{}\n", line.trim())).collect::<String>())))
+    let text = http::tidy_pem(decoded.as_deref().unwrap_or(written)).map_err(|why| invalid(attribute, why))?;
+    Ok(Some(BASE64_STANDARD.encode(text)))
 }
 
 fn in_home(path: &str) -> PathBuf {

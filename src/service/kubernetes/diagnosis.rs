@@ -8,7 +8,7 @@ use super::api::{EVENTS, name_of};
 use super::object::{JOB, Object};
 use crate::problem::Result;
 use crate::service::Application;
-use crate::service::session::causes::root_cause;
+use crate::service::flink::causes::root_cause;
 
 const IMAGE_ADVICE: &str = "Check `kubernetes.image` and `image_pull_secrets`.";
 const PLUGIN_ADVICE: &str =

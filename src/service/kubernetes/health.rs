@@ -58,11 +58,7 @@ impl Kubernetes {
             Err(cause) => Health::Unhealthy(format!("could not take a checkpoint ({cause})")),
             Ok(_) if !object.is_running() => Health::Unhealthy("did not keep running".to_owned()),
             Ok(path) => {
-                // The job's code may have chosen another directory.
-                let directory = path.rsplit_once("/chk-").map(|(directory, _)| directory);
-                if let Some(directory) = directory.filter(|directory| directory.ends_with(&run.job_id)) {
-                    run.places.checkpoints = [directory.to_owned()].into();
-                }
+                run.note_checkpoint(&path);
                 Health::Healthy
             }
         })
@@ -82,7 +78,7 @@ impl Kubernetes {
         } else {
             return Ok(Continue(object));
         };
-        self.memory().causes.extend(cause.map(|cause| (run.job_id.clone(), cause)));
+        self.memory.lock().causes.extend(cause.map(|cause| (run.job_id.clone(), cause)));
         Ok(Break(Health::Unhealthy(symptom.to_owned())))
     }
 }

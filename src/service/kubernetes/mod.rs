@@ -18,16 +18,17 @@ mod stop;
 pub mod syntax;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 pub use connection::{Exec, Settings};
+use parking_lot::Mutex;
 pub use spec::check_download;
 
 use self::api::Api;
-use super::session::Directories;
-use super::session::options::{SAVEPOINT_DIRECTORY, directory};
+use super::flink::Directories;
+use super::flink::options::{SAVEPOINT_DIRECTORY, directory};
 use super::{
     Application, Health, Jobs, Prepared, Rules, SavepointRequest, Scope, Service, Sighting, StopFailure, Submission,
     Survey,
@@ -62,10 +63,6 @@ impl Kubernetes {
         Ok(Service { catalog: store.clone(), journal: store, jobs: kubernetes.clone(), rules: kubernetes })
     }
 
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// An API server forgets nothing when it restarts, so one address is one incarnation.
     fn site(&self, app: &Application) -> Site {
         Site { address: self.address(app), incarnation: Some(self.address(app)) }
@@ -75,10 +72,6 @@ impl Kubernetes {
 impl Rules for Kubernetes {
     fn name(&self) -> &'static str {
         "Kubernetes"
-    }
-
-    fn default_scope(&self) -> Option<Scope> {
-        Some(Scope { project: "default".to_owned(), service_name: "default".to_owned() })
     }
 
     fn check_scope(&self, scope: &Scope) -> Result<()> {
@@ -162,7 +155,7 @@ impl Jobs for Kubernetes {
     }
 
     async fn failure(&self, app: &Application, run: &Run) -> Result<Option<String>> {
-        let noted = self.memory().causes.get(&run.job_id).cloned();
+        let noted = self.memory.lock().causes.get(&run.job_id).cloned();
         match self.find(app, run).await? {
             Some(object) if noted.is_none() => self.cause(app, &object).await,
             _ => Ok(noted),

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::api::name_of;
 use super::spec::flatten;
 use crate::ledger::{Ending, Snapshot, SnapshotKind};
-use crate::service::session::listing::ending;
+use crate::service::flink::ending;
 use crate::service::{Listed, Pulse, Sighting};
 
 /// Labels of the object and of its pods.

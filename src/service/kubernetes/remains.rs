@@ -10,8 +10,8 @@ use super::stop::has_checkpoints;
 use crate::ledger::{Ended, Ending, Remains, Run, SnapshotKind};
 use crate::problem::Result;
 use crate::service::Application;
-use crate::service::session::directories;
-use crate::service::session::options::{CHECKPOINT_DIRECTORY, OWN_SUBDIRECTORY, RETAIN, RETENTION, directory};
+use crate::service::flink::directories;
+use crate::service::flink::options::{CHECKPOINT_DIRECTORY, OWN_SUBDIRECTORY, RETAIN, RETENTION, directory};
 
 /// A job that is cancelled for being stuck must not be waited for without end.
 const LAST_CHECKPOINT_TIME: Duration = Duration::from_secs(90);
@@ -67,7 +67,7 @@ impl Kubernetes {
         let reported = object.as_ref().and_then(Object::last_snapshot);
         let left_nothing = match &object {
             Some(object) => object.was_seen_to_end() || object.start_time().is_none(),
-            None => self.memory().never_ran.contains(&run.job_id),
+            None => self.memory.lock().never_ran.contains(&run.job_id),
         };
         let remains = match (found, reported) {
             (Remains::Snapshot(snapshot), _) | (_, Some(snapshot)) => Remains::Snapshot(snapshot),

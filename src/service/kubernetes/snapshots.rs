@@ -12,20 +12,14 @@ use super::health::ASK_EVERY;
 use super::object::Object;
 use super::objects::{OPERATOR_PATIENCE, no_operator};
 use crate::clock::Pace;
-use crate::ledger::{Run, SavepointFormat, Snapshot};
-use crate::problem::{Problem, Result};
-use crate::service::session::options::directory;
+use crate::ledger::{Run, Snapshot};
+use crate::problem::{Problem, Result, indented};
+use crate::service::flink::options::directory;
+use crate::service::flink::{format_type, not_disposed};
 use crate::service::{Application, SavepointRequest};
 
 /// How often a checkpoint may be declined because tasks are starting or finishing.
 const MOST_DECLINES: u32 = 12;
-
-pub fn format_type(format: SavepointFormat) -> &'static str {
-    match format {
-        SavepointFormat::Native => "NATIVE",
-        SavepointFormat::Canonical => "CANONICAL",
-    }
-}
 
 impl Kubernetes {
     /// The checkpoint's path, which may be empty, or why there is none.
@@ -48,10 +42,10 @@ impl Kubernetes {
     ) -> Result<Snapshot> {
         let failed = |cause: &str| {
             let detail = format!(
-                "A savepoint of job {} failed:\n\n  {}\n\nCheck that all of the job's tasks run, and that its pods can write to \
+                "A savepoint of job {} failed:\n\n{}\n\nCheck that all of the job's tasks run, and that its pods can write to \
                  the directory.",
                 run.job_id,
-                cause.replace('\n', "\n  ")
+                indented(cause)
             );
             Problem::new("The running job could not take a savepoint", detail)
         };
@@ -71,10 +65,7 @@ impl Kubernetes {
     }
 
     pub(super) async fn dispose_savepoint(&self, app: &Application, path: &str) -> Result<()> {
-        let failed = |cause: &str| {
-            let detail = format!("Deleting {path} failed:\n\n  {cause}\n\nTry again, or delete it yourself.");
-            Problem::new("The savepoint could not be disposed of", detail)
-        };
+        let failed = |cause: &str| not_disposed(path, cause);
         let object = self.labelled(app).await?.into_iter().find(Object::is_running);
         let object = object.ok_or_else(|| failed("the operator disposes of savepoints only through a running job"))?;
         let snapshots = self.api.collection(SNAPSHOTS, &app.key.scope.project)?;

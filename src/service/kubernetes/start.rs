@@ -11,7 +11,7 @@ use crate::clock::Pace;
 use crate::ledger::ids::JobId;
 use crate::ledger::{Deployment, Run, Site};
 use crate::problem::{Problem, Result};
-use crate::service::session::options::{CHECKPOINT_DIRECTORY, SAVEPOINT_DIRECTORY, directory};
+use crate::service::flink::options::{CHECKPOINT_DIRECTORY, SAVEPOINT_DIRECTORY, directory};
 use crate::service::{Application, Prepared, Submission};
 
 /// Where a job will run.
@@ -78,7 +78,7 @@ impl Kubernetes {
             && let Some(object) = self.find(app, run).await?
         {
             check_adoptable(&object)?;
-            self.memory().adopted.insert(object.uid().to_owned());
+            self.memory.lock().adopted.insert(object.uid().to_owned());
         }
         let place = self.place(app, deployment).await?;
         if deployment.policy.preflight {
@@ -117,7 +117,7 @@ impl Kubernetes {
         let all = self.neighbours(app).await?;
         let is_own = |object: &&Object| {
             object.label(APPLICATION) == Some(&app.key.id)
-                || self.memory().adopted.contains(object.uid())
+                || self.memory.lock().adopted.contains(object.uid())
                 || app.ledger.taken_over.as_deref().is_some_and(|taken| object.job_id() == Some(taken))
         };
         let own: Vec<_> = all.iter().filter(is_own).cloned().collect();

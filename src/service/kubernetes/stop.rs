@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::Kubernetes;
 use super::diagnosis::operator_error;
 use super::object::{APPLICATION, JOB, Object, STOPPING, Stopping};
-use super::snapshots::format_type;
 use super::spec::{CHECKPOINT_KEYS, SAVEPOINT_KEYS, merge};
 use crate::ledger::{Ending, Run, Snapshot};
 use crate::problem::Result;
-use crate::service::session::options::CHECKPOINT_DIRECTORY;
+use crate::service::flink::format_type;
+use crate::service::flink::options::CHECKPOINT_DIRECTORY;
 use crate::service::{Application, SavepointRequest, Sighting, StopFailure, StopFailureKind};
 
 type Options = BTreeMap<String, String>;
@@ -85,7 +85,7 @@ impl Kubernetes {
             }
             // Flink does not answer, so the operator could report nothing. The job's own directory has its checkpoints.
             if object.start_time().is_none() && !run.adopted {
-                self.memory().never_ran.insert(run.job_id.clone());
+                self.memory.lock().never_ran.insert(run.job_id.clone());
             }
             if self.remove(app, &object).await? {
                 return Ok(Sighting::Ended(Ending::Cancelled));

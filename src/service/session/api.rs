@@ -1,16 +1,16 @@
-//! Tells Flink's own answers from everything else that a network sends, and repeats what is safe to repeat.
+//! Requests to Flink, repeated where that is safe.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use reqwest::Method;
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::{Body, Request, Response, Transport, causes};
+use super::answers::{Answer, Noise, Refusal, interpret, not_flink, unusable};
+use super::{Body, Request, Transport};
 use crate::clock::{Pace, spell};
-use crate::problem::{Problem, Result};
+use crate::problem::{Problem, Result, indented};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long to keep trying a cluster that has answered before: long enough for a JobManager to fail over.
@@ -22,46 +22,6 @@ pub struct Api {
     transport: Arc<dyn Transport>,
     has_answered: AtomicBool,
     has_lost_answers: AtomicBool,
-}
-
-/// Flink's own answer: what was asked for, or its refusal.
-pub type Answer<T> = Result<T, Refusal>;
-
-#[derive(Clone, Debug)]
-pub struct Refusal {
-    pub status: u16,
-    /// Java stack traces, which may quote secrets. Show only [`Refusal::cause`].
-    text: String,
-}
-
-/// What came instead of Flink's answer. The request may have been carried out all the same.
-#[derive(Clone, Debug)]
-pub enum Noise {
-    Silence(String),
-    Denied(u16),
-    Redirect(u16),
-    WebPage(u16),
-    Other(u16),
-    /// Flink itself, unable to say.
-    Busy(Refusal),
-}
-
-impl Refusal {
-    pub fn says(&self, words: &str) -> bool {
-        self.text.contains(words)
-    }
-
-    pub fn cause(&self) -> String {
-        causes::root_cause(&self.text)
-    }
-
-    pub fn is_unknown_job(&self) -> bool {
-        self.says("FlinkJobNotFoundException") || (self.status == 404 && !self.is_unknown_path())
-    }
-
-    pub fn is_unknown_path(&self) -> bool {
-        self.status == 404 && self.text.starts_with("Not found")
-    }
 }
 
 impl Api {
@@ -108,7 +68,7 @@ impl Api {
             let has_answered = self.has_answered.load(Ordering::Relaxed);
             let patience = if has_answered && may_pass { PATIENCE } else { FIRST_PATIENCE };
             if (pace.elapsed() >= patience && (failures > 1 || !has_answered)) || (!may_pass && failures > 2) {
-                return Err(self.unusable(&noise));
+                return Err(unusable(self.address(), &noise));
             }
             tracing::debug!(instead = %noise, "Flink did not answer; trying again");
             pace.pause().await;
@@ -135,7 +95,7 @@ impl Api {
 
     /// Reads something that every cluster has.
     pub async fn get<T: DeserializeOwned>(&self, path: &[&str]) -> Result<T> {
-        self.look(path).await?.ok_or_else(|| self.not_flink("it has no such page"))
+        self.look(path).await?.ok_or_else(|| not_flink(self.address(), "it has no such page"))
     }
 
     /// Reads something that may not exist, such as a part of a job.
@@ -145,7 +105,7 @@ impl Api {
             match self.call(Method::GET, path, None).await? {
                 Ok(found) => return Ok(Some(found)),
                 Err(refusal) if refusal.is_unknown_path() => {
-                    return Err(self.not_flink("Flink does not know this path"));
+                    return Err(not_flink(self.address(), "Flink does not know this path"));
                 }
                 Err(refusal) if refusal.is_unknown_job() => return Ok(None),
                 Err(refusal) if pace.elapsed() >= FIRST_PATIENCE => {
@@ -157,102 +117,10 @@ impl Api {
     }
 
     pub fn refused(&self, what: &str, refusal: &Refusal) -> Problem {
-        let cause = refusal.cause().replace('\n', "\n  ");
+        let cause = indented(&refusal.cause());
         Problem::new(
             "Flink refused a request",
-            format!(
-                "{} answered {what} with:\n\n  {cause}\n\nThe JobManager's log has the whole trace.",
-                self.address()
-            ),
+            format!("{} answered {what} with:\n\n{cause}\n\nThe JobManager's log has the whole trace.", self.address()),
         )
-    }
-
-    fn not_flink(&self, why: &str) -> Problem {
-        let detail = format!(
-            "{} does not answer as Flink's REST API does: {why}. Set `session.endpoint` to the address at which Flink's web UI \
-             opens, with any path prefix of a proxy and nothing after it.",
-            self.address()
-        );
-        Problem::new("The endpoint is not Flink", detail)
-    }
-
-    fn unusable(&self, noise: &Noise) -> Problem {
-        let address = self.address();
-        let credentials =
-            "Check `token`, or `username` and `password`, `headers` and the client certificate in `session`.";
-        match noise {
-            Noise::Denied(_) => {
-                Problem::new("Access to Flink was denied", format!("{address} answered {noise}. {credentials}"))
-            }
-            Noise::Redirect(_) | Noise::WebPage(200) => Problem::new(
-                "The endpoint is not Flink, or wants a login",
-                format!("{address} answered {noise}, as a login page does. Check `session.endpoint`. {credentials}"),
-            ),
-            Noise::Other(413) | Noise::WebPage(413) => Problem::new(
-                "The request is too large for the cluster",
-                format!(
-                    "{address} answered HTTP 413. Raise the proxy's limit on request bodies, or Flink's `rest.server.max-content-length`."
-                ),
-            ),
-            Noise::WebPage(400) => Problem::new(
-                "The proxy in front of Flink refused the request",
-                format!(
-                    "{address} answered {noise}. Check whether it needs https://, or a client certificate, in `session`."
-                ),
-            ),
-            Noise::WebPage(..500) | Noise::Other(..429) => self.not_flink(&format!("it answered {noise}")),
-            _ => {
-                let is_tls = matches!(noise, Noise::Silence(why) if why.to_lowercase().contains("certificate"));
-                let advice = if is_tls {
-                    "Set `session.ca_certificate` for a private CA, and `client_certificate` and `client_key` if the server wants them."
-                } else {
-                    "Check `session.endpoint`, and that the cluster is up. If it is gone for good, destroy with FLINK_FORCE_DESTROY=1."
-                };
-                Problem::new(
-                    "The Flink cluster cannot be reached",
-                    format!("Asking {address} gave:\n\n  {noise}\n\n{advice}"),
-                )
-            }
-        }
-    }
-}
-
-fn interpret<T: DeserializeOwned>(Response { status, body }: &Response) -> Result<Answer<T>, Noise> {
-    #[derive(Deserialize)]
-    struct Errors {
-        errors: Vec<String>,
-    }
-    let status = *status;
-    let foreign =
-        || if body.trim_ascii_start().starts_with(b"<") { Noise::WebPage(status) } else { Noise::Other(status) };
-    match status {
-        200..300 => serde_json::from_slice(body).map(Ok).map_err(|_| foreign()),
-        300..=399 => Err(Noise::Redirect(status)),
-        401 | 403 | 407 => Err(Noise::Denied(status)),
-        413 => Err(Noise::Other(status)),
-        _ => {
-            let Errors { errors } = serde_json::from_slice(body).map_err(|_| foreign())?;
-            let refusal = Refusal { status, text: errors.join("\n") };
-            // A 500 is Flink's verdict only with a stack trace, and not when Flink gave up waiting for itself.
-            let is_verdict =
-                refusal.says("Exception") && !refusal.says("AskTimeoutException") && !refusal.says("Fencing");
-            match status {
-                408 | 429 | 501.. => Err(Noise::Busy(refusal)),
-                500 if !is_verdict => Err(Noise::Busy(refusal)),
-                _ => Ok(Err(refusal)),
-            }
-        }
-    }
-}
-
-impl std::fmt::Display for Noise {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Noise::Silence(why) => f.write_str(why),
-            Noise::Denied(status) | Noise::Other(status) => write!(f, "HTTP {status}"),
-            Noise::Redirect(status) => write!(f, "HTTP {status}, a redirect"),
-            Noise::WebPage(status) => write!(f, "HTTP {status} with an HTML page"),
-            Noise::Busy(refusal) => write!(f, "HTTP {}: {}", refusal.status, refusal.cause()),
-        }
     }
 }

@@ -1,13 +1,16 @@
 //! What the cluster's own configuration says.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde::Deserialize;
 
-use super::{Session, options};
+use super::Session;
+use crate::ledger::Site;
 use crate::problem::{Problem, Result};
+use crate::service::flink::options;
 
 /// Tasks notice a missing JobManager up to one heartbeat late, and take a moment to end.
 const LINGER_MARGIN: Duration = Duration::from_secs(5);
@@ -23,7 +26,7 @@ pub struct Cluster {
 
 impl Cluster {
     /// Each JobManager process makes a web directory with a random name, and publishes it here.
-    pub fn incarnation(&self) -> Option<String> {
+    fn incarnation(&self) -> Option<String> {
         let directory = self.options.get("web.tmpdir")?;
         directory.rsplit_once("flink-web-").map(|(_, random)| random.to_owned())
     }
@@ -70,16 +73,20 @@ impl Session {
         let entries: Vec<Entry> = self.api.get(&["jobmanager", "config"]).await?;
         let options = entries.into_iter().filter_map(|entry| Some((entry.key, entry.value?))).collect();
         let cluster = Arc::new(Cluster { options });
-        *self.cluster.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(cluster.clone());
+        *self.cluster.0.lock() = Some(cluster.clone());
         Ok(cluster)
     }
 
     pub(super) async fn cluster(&self) -> Result<Arc<Cluster>> {
-        let known = self.cluster.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let known = self.cluster.0.lock().clone();
         match known {
             Some(cluster) => Ok(cluster),
             None => self.inspect_cluster().await,
         }
+    }
+
+    pub(super) fn site(&self, cluster: &Cluster) -> Site {
+        Site { address: self.api.address().to_owned(), incarnation: cluster.incarnation() }
     }
 
     /// The user's savepoint directory, or else the cluster's.

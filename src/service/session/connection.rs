@@ -103,7 +103,7 @@ fn headers(settings: &Settings) -> Result<HeaderMap> {
     }
     let (attribute, scheme, credential) = match (&settings.token, &settings.username, &settings.password) {
         (None, None, None) => return Ok(headers),
-        (Some(token), None, None) => ("token", "Bearer", without_scheme(token.trim()).to_owned()),
+        (Some(token), None, None) => ("token", "Bearer", http::bare_token(token, "Bearer").to_owned()),
         (None, Some(username), Some(password)) => {
             // A password read with `file()` ends in a line break.
             let password = password.trim_end_matches(['\r', '\n']);
@@ -118,13 +118,6 @@ fn headers(settings: &Settings) -> Result<HeaderMap> {
         Some(_) => Err(invalid("headers", &format!("It sets Authorization, and so does `{attribute}`. Remove one."))),
         None => Ok(headers),
     }
-}
-
-fn without_scheme(token: &str) -> &str {
-    token
-        .split_once(' ')
-        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-        .map_or(token, |(_, rest)| rest.trim())
 }
 
 #[async_trait]

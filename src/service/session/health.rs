@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::Session;
 use super::listing::{self, Job};
-use super::prepare::Slots;
+use super::slots::Slots;
 use crate::clock::Pace;
 use crate::ledger::Run;
 use crate::problem::Result;
@@ -131,14 +131,12 @@ impl Session {
             }
             pace.pause().await;
         }
-        // The job's code may have chosen another directory and another interval.
+        // The job's code may have chosen another interval.
         let (statistics, checkpointing) =
             futures::try_join!(self.statistics(&run.job_id), self.checkpointing(&run.job_id))?;
         run.checkpoint_interval = checkpointing.and_then(|checkpointing| checkpointing.interval());
-        let checkpoint = statistics.as_ref().and_then(|statistics| statistics.completed.as_ref()?.path());
-        let directory = checkpoint.and_then(|path| path.rsplit_once("/chk-")).map(|(directory, _)| directory);
-        if let Some(directory) = directory.filter(|directory| directory.ends_with(&run.job_id)) {
-            run.places.checkpoints = [directory.to_owned()].into();
+        if let Some(path) = statistics.as_ref().and_then(|statistics| statistics.completed.as_ref()?.path()) {
+            run.note_checkpoint(path);
         }
         Ok(Health::Healthy)
     }

@@ -10,6 +10,7 @@ use super::Session;
 use crate::clock::Pace;
 use crate::ledger::{Ending, Run};
 use crate::problem::Result;
+use crate::service::flink::ending;
 use crate::service::{Listed, Pulse, Sighting};
 
 /// How long one listing serves the reads of a refresh.
@@ -38,15 +39,6 @@ pub struct Tasks {
     pub running: u32,
     pub finished: u32,
     pub scheduled: u32,
-}
-
-pub fn ending(state: &str) -> Option<Ending> {
-    match state {
-        "FINISHED" => Some(Ending::Finished),
-        "CANCELED" => Some(Ending::Cancelled),
-        "FAILED" => Some(Ending::Failed),
-        _ => None,
-    }
 }
 
 pub fn sighting(job: Option<&Job>) -> Sighting {
@@ -116,8 +108,8 @@ impl Session {
 
     /// A JobManager forgets a job an hour after its end. Running a batch job again would repeat its output.
     pub(super) async fn allow_for_expiry(&self, run: &Run, sighting: Sighting) -> Result<Sighting> {
-        let may_have_expired = run.batch && sighting == Sighting::Absent && run.site.incarnation.is_some();
-        let expired = may_have_expired && self.inspect_cluster().await?.incarnation() == run.site.incarnation;
+        let may_have_expired = run.batch && sighting == Sighting::Absent;
+        let expired = may_have_expired && self.site(&*self.inspect_cluster().await?).is_same_process(&run.site);
         Ok(if expired { Sighting::Ended(Ending::Finished) } else { sighting })
     }
 

@@ -1,33 +1,33 @@
 //! [`Jobs`] on a Flink session cluster, through its REST API.
 
+mod answers;
 mod api;
-pub(super) mod causes;
 mod cluster;
 mod connection;
-pub(super) mod directories;
 mod health;
-pub(super) mod listing;
-pub(super) mod options;
+mod listing;
+mod operations;
 mod prepare;
 mod remains;
+mod slots;
 mod start;
 mod stop;
 mod tls;
 mod transport;
+mod views;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 pub use connection::{Connection, Settings};
-pub use directories::{Directories, Found, Mounted};
 pub use transport::{Body, Request, Response, Transport};
 
 use self::api::Api;
+use super::flink::{Directories, directories, options};
 use super::{
-    Application, Health, Jobs, Prepared, Rules, SavepointRequest, Scope, Service, Sighting, StopFailure, Submission,
-    Survey,
+    Application, Health, Jobs, Prepared, Rules, SavepointRequest, Service, Sighting, StopFailure, Submission, Survey,
 };
-use crate::ledger::{Deployment, Ended, Ending, JobSettings, Policy, Remains, Run, Site, Snapshot};
+use crate::ledger::{Deployment, Ended, Ending, JobSettings, Policy, Remains, Run, Snapshot};
 use crate::problem::Result;
 use crate::store::Store;
 
@@ -56,10 +56,6 @@ impl Rules for Session {
         "a session cluster"
     }
 
-    fn default_scope(&self) -> Option<Scope> {
-        Some(Scope { project: "default".to_owned(), service_name: "default".to_owned() })
-    }
-
     fn check(&self, job: &JobSettings, policy: &Policy) -> Result<()> {
         options::check(job, policy)
     }
@@ -78,7 +74,7 @@ impl Jobs for Session {
 
     async fn survey(&self, _: &Application) -> Result<Survey> {
         let (cluster, jobs) = futures::try_join!(self.inspect_cluster(), self.list_in_full())?;
-        let site = Site { address: self.api.address().to_owned(), incarnation: cluster.incarnation() };
+        let site = self.site(&cluster);
         Ok(Survey { site, linger: cluster.linger(), jobs: jobs.iter().map(listing::Job::listed).collect() })
     }
 

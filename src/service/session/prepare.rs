@@ -1,4 +1,4 @@
-//! All of a start that can be done while the old job runs: the upload, a dry run, and counting slots.
+//! All of a start that can be done while the old job runs: the upload and a dry run.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -7,27 +7,15 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{Body, Request, Session, options, start};
-use crate::clock::Pace;
-use crate::ledger::{Deployment, Run, Site, ids};
-use crate::problem::{Problem, Result};
+use super::{Body, Request, Session, start};
+use crate::ledger::{Deployment, ids};
+use crate::problem::{Problem, Result, indented};
+use crate::service::flink::options;
 use crate::service::{Application, Prepared};
 
 const OLDEST_FLINK: (u32, u32) = (1, 20);
 /// An upload slower than this many bytes a second has stalled.
 const SLOWEST_UPLOAD: u64 = 100_000;
-/// How long TaskManagers get to register with a JobManager that has just started.
-const REGISTRATION_TIME: Duration = Duration::from_secs(60);
-/// How long the slots of a job that has just ended take to come free.
-const RELEASE_TIME: Duration = Duration::from_secs(3);
-
-#[derive(Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub struct Slots {
-    pub slots_total: u32,
-    pub slots_available: u32,
-}
-
 /// Uploads carry the application's hash, so that those of a killed run can be found.
 fn upload_name(app: &Application) -> String {
     format!("terraform-{}.jar", ids::digest(&app.key.id, 16))
@@ -48,7 +36,7 @@ impl Session {
         // An upload that had to be repeated may have reached a new JobManager.
         let cluster = if self.api.has_lost_answers() { self.inspect_cluster().await? } else { cluster };
         Ok(Prepared {
-            site: Site { address: self.api.address().to_owned(), incarnation: cluster.incarnation() },
+            site: self.site(&cluster),
             artifact,
             checkpoint_root: savepoint_root.and(options::CHECKPOINT_DIRECTORY.find(&options).map(str::to_owned)),
             options,
@@ -135,10 +123,10 @@ impl Session {
         let request = || std::future::ready(Ok(Request::new(Method::POST, &path, Body::Json(body.clone()))));
         let plan = self.api.repeat::<Planned, _>(start::LONGEST_MAIN, request).await?.map_err(|refusal| {
             let detail = format!(
-                "A dry run of version {} failed:\n\n  {}\n\nCheck the jar, `entry_class` and the arguments. If main() cannot be run \
+                "A dry run of version {} failed:\n\n{}\n\nCheck the jar, `entry_class` and the arguments. If main() cannot be run \
                  twice, set `preflight = false`.",
                 deployment.jar.version,
-                refusal.cause().replace('\n', "\n  ")
+                indented(&refusal.cause())
             );
             Problem::new("The new job would not start", detail)
         })?;
@@ -146,51 +134,5 @@ impl Session {
         let widest = nodes.filter_map(|node| u32::try_from(node["parallelism"].as_u64()?).ok()).max();
         // A batch job runs in however few slots there are.
         Ok(if plan.plan["type"] == "BATCH" { Some(1) } else { widest })
-    }
-
-    pub(super) async fn check_slots(
-        &self,
-        needed: Option<u32>,
-        prepared: &Prepared,
-        replacing: Option<&Run>,
-    ) -> Result<()> {
-        let cluster = self.cluster().await?;
-        if cluster.is_elastic() {
-            return Ok(());
-        }
-        let mode = prepared.options.get("execution.runtime-mode").or(cluster.options.get("execution.runtime-mode"));
-        let makes_do =
-            cluster.has_adaptive_scheduler() || mode.is_some_and(|mode| !mode.trim().eq_ignore_ascii_case("streaming"));
-        let needed = needed.filter(|_| !makes_do).unwrap_or(1);
-        let pace = Pace::new(Duration::from_millis(100), Duration::from_secs(1));
-        loop {
-            let Slots { slots_total, slots_available } = self.api.get(&["overview"]).await?;
-            let freed = match replacing {
-                Some(old) if slots_available < needed => self.slots_of(old).await?,
-                _ => 0,
-            };
-            let usable = (slots_available + freed).min(slots_total);
-            if needed <= usable {
-                return Ok(());
-            } else if pace.elapsed() >= if slots_total == 0 { REGISTRATION_TIME } else { RELEASE_TIME } {
-                let counting = if freed > 0 { ", counting those of the job that it replaces" } else { "" };
-                let detail = format!(
-                    "The job needs {needed}, and {usable} of the cluster's {slots_total} would be free{counting}. Add \
-                     TaskManagers, or lower `parallelism`."
-                );
-                return Err(Problem::new("The cluster has too few slots", detail).at("parallelism"));
-            }
-            pace.pause().await;
-        }
-    }
-
-    /// Each slot sharing group takes as many slots as its widest operator.
-    async fn slots_of(&self, run: &Run) -> Result<u32> {
-        let mut groups = HashMap::new();
-        for vertex in self.details(&run.job_id).await?.into_iter().flat_map(|details| details.vertices) {
-            let widest = groups.entry(vertex.slot_sharing_group_id).or_insert(0);
-            *widest = u32::try_from(vertex.parallelism).unwrap_or(1).max(*widest);
-        }
-        Ok(groups.values().sum())
     }
 }

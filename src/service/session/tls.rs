@@ -11,7 +11,7 @@ use rustls_platform_verifier::Verifier;
 
 use super::connection::{Settings, invalid};
 use crate::problem::Result;
-use crate::secrets;
+use crate::{http, secrets};
 
 /// `None` if the settings have no certificates.
 pub(super) fn configuration(settings: &Settings) -> Result<Option<ClientConfig>> {
@@ -50,12 +50,8 @@ fn private_key(written: &str) -> Result<PrivateKeyDer<'static>> {
         .map_err(|_| invalid("client_key", "Give the private key as PEM, without a passphrase."))
 }
 
-/// PEM text, without the indentation that a heredoc adds.
 fn pem(attribute: &str, written: &str) -> Result<Vec<u8>> {
-    if !written.contains("-----BEGIN") {
-        return Err(invalid(attribute, "It is not PEM text. To read it from a file, write file(\"<path>\")."));
-    }
-    Ok(written.trim_start_matches('\u{feff}').lines().map(str::trim).collect::<Vec<_>>().join("\n").into_bytes())
+    http::tidy_pem(written).map(String::into_bytes).map_err(|why| invalid(attribute, why))
 }
 
 /// The system's checks, except that a trusted certificate may be the server's own although it calls itself an authority.

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use flink_provider::ledger;
-use flink_provider::service::session::Found;
+use flink_provider::service::flink::Found;
 use jiff::Timestamp;
 pub use rest::Reply;
 

@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::syntax;
 use crate::ledger::{Deployment, Ingress, JobSettings, Pods, Policy, Size, UpgradeMode};
 use crate::problem::{Problem, Result};
-use crate::service::session::options::{CHECKPOINT_DIRECTORY, directory};
+use crate::service::flink::options::{CHECKPOINT_DIRECTORY, directory};
 
 /// The spec is repeated in an annotation, and an object's annotations may take 256 KiB.
 const MOST_BYTES: usize = 200 << 10;

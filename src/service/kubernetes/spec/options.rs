@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{pods, pods_of};
 use crate::ledger::{Deployment, JobSettings, Policy};
 use crate::problem::{Problem, Result};
-use crate::service::session::options::{self as flink, CHECKPOINT_DIRECTORY};
+use crate::service::flink::options::{self as flink, CHECKPOINT_DIRECTORY};
 
 type Options = BTreeMap<String, String>;
 

@@ -8,7 +8,7 @@ use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
 
-use crate::buckets::{Buckets, is_bucket_url};
+use crate::buckets::{Buckets, describe, is_bucket_url};
 use crate::ledger::{Remains, Run, Snapshot, SnapshotKind};
 
 /// A `_metadata` file starts with this, a format version of four bytes, and the snapshot's ID.
@@ -62,7 +62,7 @@ impl Mounted {
 impl Directories for Mounted {
     async fn snapshots(&self, directory: &str) -> Result<Vec<Found>, String> {
         let (objects, folder) = self.open(directory)?;
-        let unreadable = |error| format!("cannot be read: {}", self.0.describe(&error));
+        let unreadable = |error| format!("cannot be read: {}", describe(&error));
         let mut found = Vec::new();
         for entry in objects.list_with_delimiter(Some(&folder)).await.map_err(unreadable)?.common_prefixes {
             let name = entry.filename().unwrap_or_default().to_owned();

@@ -93,7 +93,7 @@ fn objection(key: &str, value: &str, keeps_state: bool, restart_enabled: bool) -
 }
 
 /// Refuses a cluster on which a job with these options could be started, but never upgraded.
-pub(super) fn check_cluster(options: &Options, cluster: &Options) -> Result<()> {
+pub fn check_cluster(options: &Options, cluster: &Options) -> Result<()> {
     if CHANGELOG.find(options).or(CHANGELOG.find(cluster)).is_some_and(|on| on.eq_ignore_ascii_case("true")) {
         let detail = "With the state changelog, Flink cannot resume from a savepoint and leave it for a rollback. Turn it \
                       off for this job:\n\n  flink_configuration = { \"state.changelog.enabled\" = \"false\" }";

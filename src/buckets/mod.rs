@@ -1,9 +1,12 @@
-//! Opens S3, Google Cloud Storage and Azure URLs, in the clouds' spellings and in Flink's.
+//! Clients for S3, Google Cloud Storage and Azure.
+
+mod errors;
+mod location;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::str::FromStr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use heck::ToSnakeCase;
@@ -12,25 +15,13 @@ use object_store::azure::{AzureConfigKey, MicrosoftAzureBuilder};
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
 use object_store::path::Path;
 use object_store::{BackoffConfig, ClientConfigKey, ObjectStore, RetryConfig, StaticCredentialProvider};
+use parking_lot::Mutex;
 use url::Url;
 
+pub use self::errors::{BucketError, describe};
+use self::location::{Bucket, Cloud};
+pub use self::location::{BucketUrl, is_bucket_url};
 use crate::{http, secrets};
-
-#[derive(Debug, thiserror::Error)]
-pub enum BucketError {
-    #[error(
-        "`{0}` is not an option of S3, Google Cloud Storage or Azure. Options have names such as `aws_region`, \
-         `aws_endpoint`, `google_service_account` and `azure_storage_account_name`"
-    )]
-    UnknownOption(String),
-    #[error("`{0}` must be a URL without credentials, such as https://storage.example.com")]
-    Endpoint(String),
-    /// The URL is left out: a malformed one may hold credentials.
-    #[error("the bucket URL {0}. Write it as s3://BUCKET/PATH, gs://BUCKET/PATH or az://CONTAINER/PATH")]
-    Url(&'static str),
-    #[error("cannot set up access to {bucket}: {cause}. Check `store_options` and the cloud's environment variables")]
-    Setup { bucket: String, cause: String },
-}
 
 /// Clients for buckets, each made on first use. Clones share them.
 #[derive(Clone, Default)]
@@ -74,7 +65,7 @@ impl Buckets {
     /// The client for the bucket in `url`, and the path within it. Sends no request.
     pub fn open(&self, url: &str) -> Result<(Arc<dyn ObjectStore>, Path), BucketError> {
         let BucketUrl { bucket, path } = url.parse()?;
-        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clients = self.clients.lock();
         if let Some(client) = clients.get(&bucket) {
             return Ok((client.clone(), path));
         }
@@ -83,28 +74,9 @@ impl Buckets {
             Cloud::Google => self.google(&bucket),
             Cloud::Azure => self.azure(&bucket),
         }
-        .map_err(|error| BucketError::Setup { bucket: bucket.to_string(), cause: self.describe(&error) })?;
+        .map_err(|error| BucketError::Setup { bucket: bucket.to_string(), cause: describe(&error) })?;
         clients.insert(bucket, client.clone());
         Ok((client, path))
-    }
-
-    /// `error` in one line, without the secrets that a server or a parser may have echoed.
-    pub fn describe(&self, error: &object_store::Error) -> String {
-        let mut text = without_document(&error.to_string());
-        let mut cause: &dyn std::error::Error = error;
-        while let Some(deeper) = cause.source() {
-            cause = deeper;
-        }
-        // The library's own text stops short of "connection refused" and the like.
-        if cause.is::<std::io::Error>() && !text.contains(&cause.to_string()) {
-            text = format!("{text}: {cause}");
-        }
-        // The machine's own role is the last place that is asked for credentials.
-        if text.contains("/latest/api/token") {
-            text += ". No AWS credentials were found, and profiles in ~/.aws are not read. For a profile, run \
-                     `eval \"$(aws configure export-credentials --format env)\"` first";
-        }
-        secrets::scrub(&text).split_whitespace().collect::<Vec<_>>().join(" ")
     }
 
     fn amazon(&self, bucket: &Bucket) -> object_store::Result<Arc<dyn ObjectStore>> {
@@ -190,18 +162,6 @@ fn is_secret(option: &str) -> bool {
     ["key", "key_id", "key_base64", "secret", "token", "proxy_url"].iter().any(|ending| option.ends_with(ending))
 }
 
-/// Keeps only the code and message of an error document. The rest may quote the request with its session token.
-fn without_document(text: &str) -> String {
-    let lower = text.to_ascii_lowercase();
-    let start = ["<?xml", "<error", "<!doctype", "<html"].iter().filter_map(|opening| lower.find(opening)).min();
-    let Some((before, document)) = start.map(|start| text.split_at(start)) else { return text.to_owned() };
-    let element = |name: &str| document.split_once(&format!("<{name}>"))?.1.split('<').next();
-    match element("Code") {
-        Some(code) => format!("{before}{code}: {}", element("Message").unwrap_or_default().trim_end_matches('.')),
-        None => format!("{before}a web page"),
-    }
-}
-
 fn is_plain_http(endpoint: Option<String>) -> bool {
     endpoint.is_some_and(|endpoint| endpoint.to_ascii_lowercase().starts_with("http://"))
 }
@@ -219,94 +179,6 @@ fn short_retries() -> RetryConfig {
     }
 }
 
-/// Whether `text` has the scheme of a bucket. The rest may still be malformed.
-pub fn is_bucket_url(text: &str) -> bool {
-    split_scheme(text).is_some()
-}
-
-fn split_scheme(text: &str) -> Option<(Cloud, &str)> {
-    let (scheme, rest) = text.trim().split_once("://")?;
-    let cloud = match scheme.to_ascii_lowercase().as_str() {
-        "s3" | "s3a" | "s3p" => Cloud::Amazon,
-        "gs" => Cloud::Google,
-        "az" | "abfs" | "abfss" | "wasb" | "wasbs" => Cloud::Azure,
-        _ => return None,
-    };
-    Some((cloud, rest))
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Cloud {
-    Amazon,
-    Google,
-    Azure,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-struct Bucket {
-    cloud: Cloud,
-    name: String,
-    /// What follows the `@` in `abfss://container@account.dfs.core.windows.net`.
-    account_host: Option<String>,
-}
-
-impl fmt::Display for Bucket {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scheme = match self.cloud {
-            Cloud::Amazon => "s3",
-            Cloud::Google => "gs",
-            Cloud::Azure => "az",
-        };
-        write!(f, "{scheme}://{}", self.name)?;
-        self.account_host.iter().try_for_each(|host| write!(f, "@{host}"))
-    }
-}
-
-/// A well-formed bucket URL. As in the clouds' own tools the path is plain text: `%`, `?` and `#` mean nothing.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct BucketUrl {
-    bucket: Bucket,
-    path: Path,
-}
-
-impl BucketUrl {
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-}
-
-impl FromStr for BucketUrl {
-    type Err = BucketError;
-
-    fn from_str(text: &str) -> Result<Self, BucketError> {
-        let (cloud, rest) = split_scheme(text).ok_or(BucketError::Url("has an unknown scheme"))?;
-        let (authority, key) = rest.split_once('/').unwrap_or((rest, ""));
-        let (name, account_host) = match authority.split_once('@') {
-            None => (authority, None),
-            Some((container, host)) if cloud == Cloud::Azure => (container, Some(host.to_ascii_lowercase())),
-            Some(_) => return Err(BucketError::Url("holds credentials, which belong in `store_options`")),
-        };
-        let is_name = |name: &str| {
-            name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '$')
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || "-._$".contains(c))
-        };
-        if !is_name(name) || !account_host.as_deref().is_none_or(is_name) {
-            return Err(BucketError::Url("needs a bucket name made of letters, digits, `-`, `.` and `_`"));
-        }
-        // Flink's file systems also read a doubled slash as one.
-        let segments: Vec<_> = key.split('/').filter(|segment| !segment.is_empty()).collect();
-        let path = Path::parse(segments.join("/"))
-            .map_err(|_| BucketError::Url("has `.`, `..` or a control character in its path"))?;
-        Ok(Self { bucket: Bucket { cloud, name: name.to_owned(), account_host }, path })
-    }
-}
-
-impl fmt::Display for BucketUrl {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.bucket, self.path)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use object_store::ObjectStoreExt;
@@ -319,7 +191,7 @@ mod tests {
         let closed = format!("http://127.0.0.1:{}", testbed::ports::reserve()?);
         let builder = AmazonS3Builder::new().with_endpoint(&closed).with_metadata_endpoint(&closed);
         let bucket = builder.with_bucket_name("jars").with_retry(short_retries()).build()?;
-        let error = Buckets::default().describe(&bucket.head(&"job.jar".into()).await.unwrap_err());
+        let error = describe(&bucket.head(&"job.jar".into()).await.unwrap_err());
         assert!(error.contains("profiles in ~/.aws are not read"), "{error}");
         Ok(())
     }
