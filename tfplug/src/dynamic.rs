@@ -130,6 +130,14 @@ impl Dynamic {
         }
     }
 
+    /// Like [`Self::field`], at any depth.
+    pub(crate) fn at(&self, path: &Path) -> &Self {
+        path.0.iter().fold(self, |value, step| match step {
+            Step::Attribute(name) | Step::Key(name) => value.field(name),
+            Step::Index(index) => value.item(*index),
+        })
+    }
+
     /// The place of the first unknown. With no schema at hand, map keys appear in it as attributes.
     pub(crate) fn find_unknown(&self) -> Option<Path> {
         match self {

@@ -23,6 +23,7 @@ mod resource;
 pub mod schema;
 mod server;
 mod timeouts;
+mod typed;
 pub mod validators;
 mod value;
 

@@ -5,7 +5,8 @@ use std::marker::PhantomData;
 use serde_json::{Value as Json, json};
 
 pub use crate::dynamic::{Dynamic, Fields};
-pub use crate::model::{Mismatch, Typed, read_field};
+use crate::path::Step;
+pub use crate::typed::{Mismatch, Typed, read_field};
 use crate::validators::Validator;
 use crate::{Diagnostic, Model, Path, Value};
 
@@ -56,6 +57,20 @@ impl Type {
         };
         let Self::Object(attributes) = object else { return None };
         Some((nesting, attributes))
+    }
+
+    /// Whether these steps lead to something inside this type.
+    pub(crate) fn declares(&self, steps: &[Step]) -> bool {
+        match (self, steps) {
+            (_, []) => true,
+            (Self::Object(attributes), [Step::Attribute(name), rest @ ..]) => {
+                attributes.iter().any(|attribute| attribute.name == name && attribute.ty.declares(rest))
+            }
+            (Self::List(element), [Step::Index(_), rest @ ..]) | (Self::Map(element), [Step::Key(_), rest @ ..]) => {
+                element.declares(rest)
+            }
+            _ => false,
+        }
     }
 
     /// Checks a configured value against the declarations inside this type. Unknown parts pass.

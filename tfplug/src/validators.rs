@@ -80,7 +80,7 @@ pub fn duration() -> Validator<String> {
 
 /// Applies a validator to each known element of a list or a map.
 pub fn each<C: Collection>(validator: Validator<C::Element>) -> Validator<C> {
-    let rule = format!("have items that each {}", third_person(&validator.rule));
+    let rule = format!("have items that each {}", plural(&validator.rule));
     let check: Check<C> = Box::new(move |collection, path, problems| {
         for (path, element) in collection.elements(path) {
             if let Value::Known(element) = element {
@@ -116,15 +116,16 @@ impl<T: 'static> Collection for Map<T> {
     }
 }
 
-fn third_person(rule: &str) -> String {
+/// The rule for several things: "be" becomes "are", and other verbs stay.
+fn plural(rule: &str) -> String {
     rule.strip_prefix("be ").map_or_else(|| rule.to_owned(), |rest| format!("are {rest}"))
 }
 
 fn counted<T: 'static>(limits: impl RangeBounds<i64>, unit: &str, count: fn(&T) -> usize) -> Validator<T> {
     let limits = inclusive(limits);
     let last_named = if *limits.end() == i64::MAX { limits.start() } else { limits.end() };
-    let plural = if *last_named == 1 { "" } else { "s" };
-    custom(format!("have {} {unit}{plural}", describe(&limits)), move |value| {
+    let ending = if *last_named == 1 { "" } else { "s" };
+    custom(format!("have {} {unit}{ending}", describe(&limits)), move |value| {
         let count = count(value);
         ensure(limits.contains(&(count as i64)), || format!("it has {count}"))
     })

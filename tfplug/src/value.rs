@@ -46,14 +46,6 @@ impl<T> Value<T> {
     }
 
     /// The value, unless it is null or unknown.
-    pub fn known_mut(&mut self) -> Option<&mut T> {
-        match self {
-            Self::Known(value) => Some(value),
-            _ => None,
-        }
-    }
-
-    /// The value, unless it is null or unknown.
     pub fn into_known(self) -> Option<T> {
         match self {
             Self::Known(value) => Some(value),

@@ -1,7 +1,12 @@
 //! From a configuration and a prior state to a plan.
 
-use crate::path::Step;
-use crate::schema::{Attribute, Dynamic, Type, Typed};
+mod proposal;
+mod replacement;
+
+pub(crate) use self::proposal::with_defaults;
+use self::proposal::{Computed, propose};
+use self::replacement::declared_replacements;
+use crate::schema::{Dynamic, Typed};
 use crate::{Diagnostic, Model, Path, Result};
 
 /// The plan for a new object, or for the new half of a replacement.
@@ -64,7 +69,7 @@ impl<M: Model> UpdatePlan<M> {
         let mut paths = declared_replacements(&M::attributes(), &prior, &planned, &Path::default());
         paths.retain(|path| !self.withdrawn.iter().any(|withdrawn| path.starts_with(withdrawn)));
         for path in &self.required {
-            if !paths.contains(path) && at(&prior, path) != at(&planned, path) {
+            if !paths.contains(path) && prior.at(path) != planned.at(path) {
                 paths.push(path.clone());
             }
         }
@@ -109,7 +114,7 @@ impl<M: Model> UpdatePlan<M> {
     /// Refuses a misspelt name, which would otherwise silently replace too much or too little.
     pub(crate) fn check_paths(&self) -> Result<()> {
         let ty = M::ty();
-        match self.required.iter().chain(&self.withdrawn).find(|path| !declares(&ty, &path.0)) {
+        match self.required.iter().chain(&self.withdrawn).find(|path| !ty.declares(&path.0)) {
             Some(path) => Err(Diagnostic::bug(format!("The plan names `{path}`, which is not an attribute."))),
             None => Ok(()),
         }
@@ -136,112 +141,5 @@ impl<M: Model> UpdatePlan<M> {
         if let Ok(planned) = M::read_fields(&fields) {
             self.planned = planned;
         }
-    }
-}
-
-/// For configurations that are never planned: those of providers, data sources and lists.
-pub(crate) fn with_defaults<M: Model>(config: &M) -> Result<M> {
-    Ok(M::from_dynamic(&propose(&M::ty(), &config.to_dynamic(), &Dynamic::Null, Computed::Prior))?)
-}
-
-/// What becomes of computed values that are neither configured nor stable.
-#[derive(Clone, Copy, PartialEq)]
-enum Computed {
-    Prior,
-    /// Inside an attribute that forces a replacement, where an unknown would make every update one.
-    Stable,
-    Unknown,
-}
-
-fn propose(ty: &Type, config: &Dynamic, prior: &Dynamic, computed: Computed) -> Dynamic {
-    match (ty, config) {
-        (Type::Object(attributes), Dynamic::Map(_)) => {
-            let propose_one = |attribute: &Attribute| {
-                let computed = match computed {
-                    Computed::Unknown if attribute.forces_replacement => Computed::Stable,
-                    other => other,
-                };
-                let stable = (attribute.stable || computed == Computed::Stable) && *prior != Dynamic::Null;
-                let (config, prior) = (config.field(attribute.name), prior.field(attribute.name));
-                let value = match (config, &attribute.default) {
-                    (Dynamic::Null, Some(default)) => propose(&attribute.ty, default, prior, computed),
-                    (Dynamic::Null, None) if !attribute.computed => Dynamic::Null,
-                    (Dynamic::Null, None) if stable || computed == Computed::Prior => prior.clone(),
-                    (Dynamic::Null, None) => Dynamic::Unknown,
-                    _ => propose(&attribute.ty, config, prior, computed),
-                };
-                (attribute.name.to_owned(), value)
-            };
-            Dynamic::Map(attributes.iter().map(propose_one).collect())
-        }
-        (Type::List(element), Dynamic::List(items)) => Dynamic::List(
-            items.iter().enumerate().map(|(index, item)| propose(element, item, prior.item(index), computed)).collect(),
-        ),
-        (Type::Map(element), Dynamic::Map(entries)) => Dynamic::Map(
-            entries
-                .iter()
-                .map(|(key, entry)| (key.clone(), propose(element, entry, prior.field(key), computed)))
-                .collect(),
-        ),
-        _ => config.clone(),
-    }
-}
-
-fn declared_replacements(attributes: &[Attribute], prior: &Dynamic, planned: &Dynamic, parent: &Path) -> Vec<Path> {
-    let paths_of = |attribute: &Attribute| {
-        let (prior, planned) = (prior.field(attribute.name), planned.field(attribute.name));
-        let path = parent.attribute(attribute.name);
-        match (&attribute.ty, prior, planned) {
-            (Type::Object(inner), Dynamic::Map(_), Dynamic::Map(_)) if !attribute.forces_replacement => {
-                declared_replacements(inner, prior, planned, &path)
-            }
-            _ if forces(attribute, prior, planned) => vec![path],
-            _ => Vec::new(),
-        }
-    };
-    attributes.iter().flat_map(paths_of).collect()
-}
-
-/// Whether this change of an attribute forces a replacement, by its own declaration or by one inside it.
-fn forces(attribute: &Attribute, prior: &Dynamic, planned: &Dynamic) -> bool {
-    prior != planned && (attribute.forces_replacement || forces_inside(&attribute.ty, prior, planned))
-}
-
-fn forces_inside(ty: &Type, prior: &Dynamic, planned: &Dynamic) -> bool {
-    match ty {
-        Type::Object(attributes) => {
-            attributes.iter().any(|inner| forces(inner, prior.field(inner.name), planned.field(inner.name)))
-        }
-        Type::List(element) | Type::Map(element) => [prior, planned].into_iter().any(|side| match side {
-            Dynamic::List(items) => {
-                (0..items.len()).any(|index| forces_inside(element, prior.item(index), planned.item(index)))
-            }
-            Dynamic::Map(entries) => {
-                entries.keys().any(|key| forces_inside(element, prior.field(key), planned.field(key)))
-            }
-            Dynamic::Unknown => forces_inside(element, &Dynamic::Null, side),
-            _ => false,
-        }),
-        _ => false,
-    }
-}
-
-fn at<'a>(value: &'a Dynamic, path: &Path) -> &'a Dynamic {
-    path.0.iter().fold(value, |value, step| match step {
-        Step::Attribute(name) | Step::Key(name) => value.field(name),
-        Step::Index(index) => value.item(*index),
-    })
-}
-
-fn declares(ty: &Type, steps: &[Step]) -> bool {
-    match (ty, steps) {
-        (_, []) => true,
-        (Type::Object(attributes), [Step::Attribute(name), rest @ ..]) => {
-            attributes.iter().any(|attribute| attribute.name == name && declares(&attribute.ty, rest))
-        }
-        (Type::List(element), [Step::Index(_), rest @ ..]) | (Type::Map(element), [Step::Key(_), rest @ ..]) => {
-            declares(element, rest)
-        }
-        _ => false,
     }
 }
