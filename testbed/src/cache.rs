@@ -45,3 +45,12 @@ pub fn entry(name: &str, create: impl FnOnce(&Path) -> Result<()>) -> Result<Pat
     }
     Ok(directory)
 }
+
+/// An [`entry`] that starts out with these files, by name and text, and is made anew when one of them changes.
+pub fn built_from(label: &str, files: &[(&str, &str)], build: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    entry(&name_for(label, &files), |directory| {
+        fs::create_dir(directory)?;
+        files.iter().try_for_each(|(name, text)| fs::write(directory.join(name), text))?;
+        build(directory)
+    })
+}

@@ -21,7 +21,15 @@ pub mod tools;
 pub mod wait;
 pub mod web;
 
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
 /// The root of the checkout.
-pub fn workspace() -> &'static std::path::Path {
-    std::path::Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+pub fn workspace() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
+
+/// Ignores poisoning: a test that panicked has been reported already, and its servers must still clean up.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -3,12 +3,12 @@
 //! Each has a watcher: a shell that blocks on a pipe from this process and cleans up once the pipe closes.
 
 use std::ffi::OsStr;
-use std::fs::File;
+use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 pub use nix::sys::signal::Signal;
 use nix::unistd::Pid;
 
@@ -17,6 +17,7 @@ pub struct Process {
     program: String,
     child: Child,
     group: Watcher,
+    log: Option<PathBuf>,
 }
 
 impl Process {
@@ -24,13 +25,15 @@ impl Process {
         let program = command.get_program().display().to_string();
         let group = Watcher::spawn("kill -s KILL 0", OsStr::new(""))?;
         let child = command.stdin(Stdio::null()).process_group(pid(&group.0).as_raw()).spawn();
-        Ok(Self { child: child.with_context(|| format!("cannot start {program}"))?, program, group })
+        Ok(Self { child: child.with_context(|| format!("cannot start {program}"))?, program, group, log: None })
     }
 
     /// Spawns with both output streams appended to `log`.
     pub fn spawn_logged(command: &mut Command, log: &Path) -> Result<Self> {
-        let log = File::options().create(true).append(true).open(log)?;
-        Self::spawn(command.stdout(log.try_clone()?).stderr(log))
+        let file = File::options().create(true).append(true).open(log)?;
+        let mut process = Self::spawn(command.stdout(file.try_clone()?).stderr(file))?;
+        process.log = Some(log.to_owned());
+        Ok(process)
     }
 
     pub fn id(&self) -> u32 {
@@ -66,6 +69,13 @@ impl Process {
         Ok(self.child.try_wait()?.is_none())
     }
 
+    /// Fails if the child has ended, with whatever it logged.
+    pub fn check_running(&mut self) -> Result<()> {
+        let Some(status) = self.child.try_wait()? else { return Ok(()) };
+        let log = self.log.as_ref().map(fs::read).transpose()?.unwrap_or_default();
+        bail!("{} ended with {status}:\n{}", self.program, String::from_utf8_lossy(&log))
+    }
+
     pub fn wait(&mut self) -> Result<ExitStatus> {
         Ok(self.child.wait()?)
     }
@@ -91,6 +101,14 @@ impl Drop for Process {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// Runs a command to its end, and returns its standard output. Fails with its standard error unless it succeeded.
+pub fn output_of(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{command:?} ended with {}\n{complaint}", output.status);
+    Ok(String::from_utf8(output.stdout)?)
 }
 
 /// A temporary directory that goes away even if it is never dropped. Set `TESTBED_KEEP` to keep it.
@@ -155,4 +173,16 @@ impl Drop for Watcher {
 
 fn pid(child: &Child) -> Pid {
     Pid::from_raw(child.id().cast_signed())
+}
+
+#[test]
+fn a_child_that_has_ended_is_reported_with_its_log() -> Result<()> {
+    let scratch = Scratch::new("process")?;
+    let spawn = |script| Process::spawn_logged(Command::new("sh").args(["-c", script]), &scratch.path().join("log"));
+    spawn("sleep 600")?.check_running()?;
+
+    let mut child = spawn("echo no port >&2; exit 3")?;
+    child.wait()?;
+    assert_eq!(child.check_running().unwrap_err().to_string(), "sh ended with exit status: 3:\nno port\n");
+    Ok(())
 }

@@ -13,22 +13,21 @@
 //! # Ok(()) }
 //! ```
 
-use std::net::TcpListener;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
 use axum::Router;
-use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, State};
+use axum::body::Bytes;
+use axum::extract::State;
 use axum::http::request::Parts;
 use axum::http::{self, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use tokio::runtime::{Builder, Runtime};
 use tokio::sync::watch;
 use ureq::Agent;
 
-use crate::wait;
+use crate::web::{self, Server, broken_connection};
+use crate::{lock, wait};
 
 /// A request as it arrived.
 #[derive(Clone, Debug)]
@@ -119,54 +118,39 @@ struct Shared {
     script: Mutex<Script>,
 }
 
-impl Shared {
-    fn script(&self) -> MutexGuard<'_, Script> {
-        self.script.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
 /// Serves until it is dropped.
 pub struct Proxy {
-    url: String,
+    server: Server,
     shared: Arc<Shared>,
-    runtime: Option<Runtime>,
 }
 
 impl Proxy {
     /// Passes every request on to `upstream`, an `http://` URL.
     pub fn before(upstream: &str) -> Result<Self> {
         // No idle connections, as the upstream may be restarted.
-        let agent = Agent::config_builder().proxy(None).http_status_as_error(false).max_redirects(0);
-        let agent = agent.max_idle_connections(0).timeout_global(Some(wait::LIMIT)).build().into();
+        let agent = web::client().http_status_as_error(false).max_redirects(0).max_idle_connections(0).build().into();
         let upstream = upstream.trim_end_matches('/').to_owned();
         let shared = Arc::new(Shared { upstream, agent, script: Mutex::default() });
-
-        let listener = TcpListener::bind("127.0.0.1:0")?;
-        listener.set_nonblocking(true)?;
-        let url = format!("http://{}", listener.local_addr()?);
-        let router = Router::new().fallback(handle).layer(DefaultBodyLimit::disable()).with_state(shared.clone());
-        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-        runtime.spawn(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, router).await });
-        Ok(Self { url, shared, runtime: Some(runtime) })
+        Ok(Self { server: Server::start(Router::new().fallback(handle).with_state(shared.clone()))?, shared })
     }
 
     pub fn url(&self) -> &str {
-        &self.url
+        self.server.url()
     }
 
     /// The requests since the last call, oldest first.
     pub fn take_log(&self) -> Vec<Request> {
-        std::mem::take(&mut self.shared.script().log)
+        std::mem::take(&mut lock(&self.shared.script).log)
     }
 
     /// Delays every request, as a round trip to a distant server would.
     pub fn set_latency(&self, latency: Duration) {
-        self.shared.script().latency = latency;
+        lock(&self.shared.script).latency = latency;
     }
 
     /// Adds a rule. Each request is shown to the rules, oldest first, until one returns a fault.
     pub fn intercept(&self, rule: impl FnMut(&Request) -> Option<Fault> + Send + 'static) {
-        self.shared.script().rules.push(Box::new(rule));
+        lock(&self.shared.script).rules.push(Box::new(rule));
     }
 
     /// Adds a rule for the next request that matches.
@@ -177,15 +161,7 @@ impl Proxy {
 
     /// Removes all rules. What waits at a gate stays there.
     pub fn heal(&self) {
-        self.shared.script().rules.clear();
-    }
-}
-
-impl Drop for Proxy {
-    fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
+        lock(&self.shared.script).rules.clear();
     }
 }
 
@@ -202,7 +178,7 @@ async fn relay(shared: Arc<Shared>, head: Parts, body: Bytes) -> Option<Response
         body: if is_json { String::from_utf8_lossy(&body).into_owned() } else { String::new() },
     };
     let (fault, latency) = {
-        let mut script = shared.script();
+        let mut script = lock(&shared.script);
         script.log.push(request.clone());
         (script.rules.iter_mut().find_map(|rule| rule(&request)), script.latency)
     };
@@ -248,10 +224,6 @@ fn forward(shared: &Shared, path: &str, mut head: Parts, body: &[u8]) -> Result<
 
 fn invented(status: u16, body: &str) -> Option<Response> {
     Some((StatusCode::from_u16(status).ok()?, body.to_owned()).into_response())
-}
-
-fn broken_connection() -> Response {
-    Body::from_stream(futures::stream::iter([Err::<Bytes, _>(std::io::Error::other("dropped"))])).into_response()
 }
 
 #[cfg(test)]

@@ -7,14 +7,14 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 use ureq::Agent;
 
 use crate::nginx::Nginx;
 use crate::process::{Process, Scratch};
 use crate::tools::Package;
-use crate::{ports, wait};
+use crate::{ports, wait, web};
 
 const SEAWEEDFS: Package = Package::new("seaweedfs", "4.18");
 
@@ -50,7 +50,7 @@ pub struct S3 {
     filer: String,
     agent: Agent,
     process: Process,
-    scratch: Scratch,
+    _scratch: Scratch,
 }
 
 impl S3 {
@@ -81,16 +81,12 @@ impl S3 {
         let mut server = Self {
             endpoint: format!("http://127.0.0.1:{s3}"),
             filer: format!("http://127.0.0.1:{filer}"),
-            agent: Agent::config_builder().proxy(None).timeout_global(Some(wait::LIMIT)).build().into(),
+            agent: web::client().build().into(),
             process: Process::spawn_logged(&mut weed, &scratch.path().join("log"))?,
-            scratch,
+            _scratch: scratch,
         };
         wait::until("the S3 server to store a file", || {
-            ensure!(
-                server.process.is_running()?,
-                "it ended:\n{}",
-                fs::read_to_string(server.scratch.path().join("log"))?
-            );
+            server.process.check_running()?;
             Ok(server.agent.get(format!("{}/status", server.endpoint)).call().is_ok()
                 && server.agent.put(format!("{}/ready", server.filer)).send("ready").is_ok())
         })?;

@@ -9,7 +9,8 @@ use anyhow::Result;
 use crate::cache;
 use crate::process::Process;
 
-pub const JDK: Package = Package::new("openjdk", "17.0.18");
+const GO: Package = Package::new("go-nocgo", "1.26.3");
+const JDK: Package = Package::new("openjdk", "17.0.18");
 pub const OPENTOFU: Package = Package::new("opentofu", "1.11.5");
 pub const TERRAFORM: Package = Package::new("terraform", "1.15.5");
 
@@ -45,6 +46,14 @@ impl Package {
 
 pub fn java_home() -> Result<PathBuf> {
     Ok(JDK.prefix()?.join("lib/jvm"))
+}
+
+/// `go build` for the module in `directory`. `toolchain` is `local`, or a newer Go to fetch as a module.
+pub fn go_build(directory: &Path, toolchain: &str) -> Result<Command> {
+    let mut go = Command::new(GO.program("go")?);
+    go.current_dir(directory).env_remove("GOROOT").env("CGO_ENABLED", "0").env("GOTOOLCHAIN", toolchain);
+    go.args(["build", "-buildvcs=false"]);
+    Ok(go)
 }
 
 /// A Flink distribution: `bin`, `conf`, `lib`, `opt` and `plugins`.

@@ -5,8 +5,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
+use testbed::process::output_of;
 use testbed::provider::PROGRAM as NAME;
 use zip::ZipWriter;
 use zip::write::SimpleFileOptions;
@@ -67,7 +68,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 fn host_target() -> Result<String> {
-    Ok(stdout_of(Command::new("rustc").args(["--print", "host-tuple"]))?.trim().to_owned())
+    Ok(output_of(Command::new("rustc").args(["--print", "host-tuple"]))?.trim().to_owned())
 }
 
 fn build(options: &Options, platform: &Platform) -> Result<PathBuf> {
@@ -80,16 +81,9 @@ fn build(options: &Options, platform: &Platform) -> Result<PathBuf> {
         // Only the final link needs this, so the dependencies are shared with an ordinary build.
         cargo.args(["--", "-Ctarget-feature=+crt-static"]);
     }
-    let messages = stdout_of(&mut cargo)?;
+    let messages = output_of(cargo.stderr(Stdio::inherit()))?;
     let mut messages = messages.lines().filter_map(|line| serde_json::from_str::<serde_json::Value>(line).ok());
     messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("Cargo built no program")
-}
-
-fn stdout_of(command: &mut Command) -> Result<String> {
-    let program = command.get_program().display().to_string();
-    let output = command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot start {program}"))?;
-    ensure!(output.status.success(), "{program} ended with {}", output.status);
-    Ok(String::from_utf8(output.stdout)?)
 }
 
 /// The entries carry no time, so the same program always gives the same zip.

@@ -1,11 +1,7 @@
 //! Bringing a running job back under Terraform, on every back end.
 
 use anyhow::Result;
-use testbed::job::Jar;
-use testbed::stack::{APPLICATION, DEPLOYMENT, Stack, VERSION};
-use testbed::terraform::literal;
-
-const RESOURCES: [&str; 3] = [APPLICATION, VERSION, DEPLOYMENT];
+use testbed::stack::{APPLICATION, DEPLOYMENT, RESOURCES, Stack, VERSION};
 
 on_every_backend! {
     main: [],
@@ -20,7 +16,7 @@ fn by_command_replaces_nothing(stack: Stack) -> Result<()> {
 
 fn by_block_replaces_nothing(stack: Stack) -> Result<()> {
     import_after_losing_the_state(stack, |stack, address, id| {
-        stack.config.extra += &format!("import {{\n  to = {address}\n  id = {}\n}}\n", literal(id));
+        stack.config.import(address, id);
         Ok(())
     })
 }
@@ -43,8 +39,7 @@ fn import_after_losing_the_state(mut stack: Stack, import: fn(&mut Stack, &str, 
     assert_eq!((ids(&stack)?, stack.running()?.job), (before, job));
     stack.workspace.check_plan_is_empty()?;
 
-    stack.build(&Jar::new("2"))?;
-    assert_eq!(stack.deploy()?.build, "2");
+    stack.upgrade_to("2")?;
     stack.finish().map(drop)
 }
 

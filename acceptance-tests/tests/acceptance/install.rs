@@ -1,9 +1,8 @@
 //! The binary as a newcomer meets it: run by hand, installed, and found by `init` without a registry.
 
 use anyhow::Result;
-use testbed::flink::Version;
 use testbed::provider;
-use testbed::stack::{Session, Stack};
+use testbed::stack::Stack;
 use testbed::terraform::{Cli, Workspace};
 
 /// Runs the provider's binary, and returns whether it succeeded and all that it printed.
@@ -27,7 +26,7 @@ fn run_by_hand_it_says_what_it_is_and_how_to_install_it() -> Result<()> {
 #[test]
 fn once_installed_a_plain_init_finds_it() -> Result<()> {
     for cli in [Cli::Terraform, Cli::OpenTofu] {
-        let mut stack = Stack::new(cli, Session::shared(Version::V2)?)?;
+        let mut stack = Stack::on_session(cli)?;
         stack.workspace = Workspace::without_provider(cli)?;
         stack.build(&testbed::job::Jar::example("1"))?;
 

@@ -6,7 +6,7 @@ use testbed::job::{Jar, Quirk};
 use testbed::stack::{APPLICATION, DEPLOYMENT, SOURCE, Stack, VERSION};
 
 on_every_backend! {
-    main: [replacements_keep_every_count, so_do_replacements_with_create_before_destroy],
+    main: [replacements_keep_every_count, replacements_keep_every_count_with_create_before_destroy],
     others: [
         changes_in_place_leave_the_job_alone,
         awkward_text_arrives_exactly,
@@ -45,7 +45,7 @@ fn replacements_keep_every_count(mut stack: Stack) -> Result<()> {
     Ok(())
 }
 
-fn so_do_replacements_with_create_before_destroy(mut stack: Stack) -> Result<()> {
+fn replacements_keep_every_count_with_create_before_destroy(mut stack: Stack) -> Result<()> {
     stack.config.create_before_destroy(true);
     replacements_keep_every_count(stack)
 }

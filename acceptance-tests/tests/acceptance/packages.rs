@@ -7,12 +7,12 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use testbed::cache;
-use testbed::flink::Version;
 use testbed::job::Jar;
+use testbed::process::output_of;
 use testbed::provider::{ADDRESS, PROGRAM};
-use testbed::stack::{Session, Stack};
+use testbed::stack::Stack;
 use testbed::terraform::{Cli, Workspace};
 use testbed::tools::Package;
 
@@ -69,12 +69,12 @@ fn the_workflows_are_valid() -> Result<()> {
 }
 
 fn upgrade_a_job(workspace: Workspace, init: &[&str]) -> Result<Stack> {
-    let mut stack = Stack::new(workspace.cli(), Session::shared(Version::V2)?)?;
+    let mut stack = Stack::on_session(workspace.cli())?;
     stack.workspace = workspace;
     stack.written()?.run(init)?.succeeded()?;
     for build in ["1", "2"] {
         stack.build(&Jar::example(build))?;
-        assert_eq!(stack.deploy()?.build, build);
+        stack.converge_on(build)?;
     }
     stack.finish()?;
     Ok(stack)
@@ -103,10 +103,4 @@ fn building(program: &Path, workspace: &Workspace) -> Result<Command> {
     // As the guide says to, since `cargo install --git` does not read `.cargo/config.toml`.
     command.env("AWS_LC_SYS_NO_JITTER_ENTROPY", "1");
     Ok(command)
-}
-
-fn output_of(command: &mut Command) -> Result<String> {
-    let output = command.output().with_context(|| format!("cannot start {command:?}"))?;
-    ensure!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
-    Ok(String::from_utf8(output.stdout)?)
 }

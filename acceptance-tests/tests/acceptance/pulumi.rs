@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use testbed::flink::{Cluster, Version};
 use testbed::job::{Jar, Quirk, Run, Trigger};
 use testbed::pulumi::{Project, typescript};
-use testbed::stack::{HEALTHY_AFTER, SOURCE, Session, Stack};
+use testbed::stack::{HEALTHY_AFTER, SOURCE, Stack};
 use testbed::terraform::{Cli, Outcome, Output};
 
 const EXAMPLE: &str = include_str!("../../../examples/pulumi/yaml/Pulumi.yaml");
@@ -91,10 +91,6 @@ impl<'a> Program<'a> {
     }
 }
 
-fn stack() -> Result<Stack> {
-    Stack::new(Cli::Terraform, Session::shared(Version::V2)?)
-}
-
 /// Whether an update made the new deployment before it deleted the old one.
 fn created_first(up: &Output) -> Result<bool> {
     let step = |name: &str| up.raw.find(&format!("JarApplicationDeployment deployment {name}"));
@@ -105,7 +101,7 @@ fn created_first(up: &Output) -> Result<bool> {
 
 #[test]
 fn the_examples_upgrade_a_job_in_create_first_order() -> Result<()> {
-    let stack = stack()?;
+    let stack = Stack::on_session(Cli::Terraform)?;
     let program = Program::new(&stack, json!({}), json!({}))?;
     program.deploy("1")?;
     program.project.check_preview_is_empty()?;
@@ -123,7 +119,7 @@ fn the_examples_upgrade_a_job_in_create_first_order() -> Result<()> {
 
 #[test]
 fn delete_before_replace_keeps_the_state() -> Result<()> {
-    let stack = stack()?;
+    let stack = Stack::on_session(Cli::Terraform)?;
     let program = Program::new(&stack, json!({}), json!({ "deleteBeforeReplace": true }))?;
     program.deploy("1")?;
     assert!(!created_first(&program.deploy("2")?)?);
@@ -131,7 +127,7 @@ fn delete_before_replace_keeps_the_state() -> Result<()> {
     // The old job is stopped before the provider hears of a new one, so there is nothing to roll back to.
     stack.build(&Jar::new("3").with(Quirk::RenamesOperator))?;
     program.up(&[])?.failed_with(&["Cannot map checkpoint/savepoint state", "No job runs now"])?;
-    assert_eq!(stack.live_jobs()?, [""; 0]);
+    stack.check_nothing_runs()?;
 
     program.deploy("4")?;
     program.finish()?;
@@ -140,7 +136,7 @@ fn delete_before_replace_keeps_the_state() -> Result<()> {
 
 #[test]
 fn a_failed_upgrade_is_rolled_back() -> Result<()> {
-    let stack = stack()?;
+    let stack = Stack::on_session(Cli::Terraform)?;
     let program = Program::new(&stack, json!({}), json!({}))?;
     program.deploy("1")?;
     let first = program.running()?;
@@ -168,7 +164,7 @@ fn a_failed_upgrade_is_rolled_back() -> Result<()> {
 
 #[test]
 fn the_next_up_finishes_what_a_killed_one_began() -> Result<()> {
-    let stack = stack()?;
+    let stack = Stack::on_session(Cli::Terraform)?;
     let mut program = Program::new(&stack, json!({}), json!({}))?;
     program.deploy("1")?;
 
@@ -195,7 +191,7 @@ fn the_next_up_finishes_what_a_killed_one_began() -> Result<()> {
 
 #[test]
 fn a_cancelled_job_is_resumed_with_or_without_a_refresh() -> Result<()> {
-    let stack = stack()?;
+    let stack = Stack::on_session(Cli::Terraform)?;
     let program = Program::new(&stack, json!({}), json!({}))?;
     program.deploy("1")?;
     for refresh in [true, false] {
@@ -213,7 +209,7 @@ fn a_cancelled_job_is_resumed_with_or_without_a_refresh() -> Result<()> {
 
 #[test]
 fn an_import_restarts_nothing_and_secrets_stay_encrypted() -> Result<()> {
-    let stack = stack()?;
+    let stack = Stack::on_session(Cli::Terraform)?;
     let properties = json!({
         "parallelism": 2,
         "secretArgs": ["--password", "marker-secret"],
@@ -246,7 +242,7 @@ fn an_import_restarts_nothing_and_secrets_stay_encrypted() -> Result<()> {
 
 #[test]
 fn savepoints_lookups_and_changes_in_place_work() -> Result<()> {
-    let stack = stack()?;
+    let stack = Stack::on_session(Cli::Terraform)?;
     let program = Program::new(&stack, json!({ "suspended": false }), json!({}))?;
     let extras = r#"  backup:
     type: flink:JarApplicationSavepoint
@@ -274,7 +270,7 @@ outputs:
     program.edit(extras, "outputs:\n")?;
     program.edit("suspended: false\n      upgradeMode: lastState", "suspended: true")?;
     program.up(&[])?.succeeded()?;
-    assert_eq!(stack.live_jobs()?, [""; 0]);
+    stack.check_nothing_runs()?;
 
     program.edit("suspended: true", "suspended: false")?;
     program.deploy("1")?;

@@ -1,11 +1,10 @@
 //! What is particular to a Flink session cluster: its endpoint, its settings and its savepoints.
 
 use std::fs;
-use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use testbed::flink::{Cluster, Version};
+use testbed::flink::{Cluster, Version, is_snapshot};
 use testbed::job::Jar;
 use testbed::stack::{APPLICATION, DEPLOYMENT, Session, Stack, VERSION};
 use testbed::terraform::Cli;
@@ -22,14 +21,6 @@ on_session_clusters![
 
 fn shared_cluster(stack: &Stack) -> Result<&'static Cluster> {
     Cluster::shared(stack.backend().flink_version())
-}
-
-fn set_endpoint(stack: &mut Stack, endpoint: &str) {
-    stack.config.provider.set("session", json!({ "endpoint": endpoint }));
-}
-
-fn is_savepoint(path: &str) -> bool {
-    Path::new(path.trim_start_matches("file:")).join("_metadata").is_file()
 }
 
 fn the_endpoint_may_be_unknown_at_plan_time(mut stack: Stack) -> Result<()> {
@@ -65,7 +56,7 @@ fn savepoint_settings_change_in_place_and_then_count(mut stack: Stack) -> Result
     stack.replace()?.succeeded()?;
     stack.running()?;
     let savepoint = stack.workspace.attribute(DEPLOYMENT, "restored_from")?;
-    assert!(savepoint.contains(&elsewhere) && is_savepoint(&savepoint), "restored from {savepoint}");
+    assert!(savepoint.contains(&elsewhere) && is_snapshot(&savepoint), "restored from {savepoint}");
     stack.finish().map(drop)
 }
 
@@ -119,7 +110,7 @@ fn a_wrong_endpoint_loses_nothing(mut stack: Stack) -> Result<()> {
     let json = web::Page::serve(r#"{"status": "ok"}"#)?;
     stack.build(&Jar::new("2"))?;
     for endpoint in [&down, html.url(), json.url()] {
-        set_endpoint(&mut stack, endpoint);
+        stack.config.set_endpoint(endpoint);
         stack.apply()?.failed_with(&[endpoint, "endpoint"])?;
         stack.destroy()?.failed_with(&[endpoint])?;
         assert!(stack.workspace.resources()?.keys().eq(before.keys()));
@@ -127,8 +118,8 @@ fn a_wrong_endpoint_loses_nothing(mut stack: Stack) -> Result<()> {
     }
 
     let as_copied_from_a_browser = format!("{}/", shared_cluster(&stack)?.endpoint());
-    set_endpoint(&mut stack, &as_copied_from_a_browser);
-    assert_eq!(stack.deploy()?.build, "2");
+    stack.config.set_endpoint(&as_copied_from_a_browser);
+    stack.converge_on("2")?;
     stack.finish().map(drop)
 }
 
@@ -151,8 +142,7 @@ fn destroy_leaves_only_a_savepoint_and_prints_its_path() -> Result<()> {
         assert_eq!(cluster.rest().jars()?, [""; 0]);
 
         let mut words = printed.split([' ', '\n', '"', '`']).map(|word| word.trim_end_matches(['.', ',']));
-        let savepoint =
-            words.find(|word| is_savepoint(word)).with_context(|| format!("no savepoint in {printed:?}"))?;
+        let savepoint = words.find(|word| is_snapshot(word)).with_context(|| format!("no savepoint in {printed:?}"))?;
         assert!(savepoint.contains(&savepoints.path().display().to_string()));
 
         // The savepoint is the last one: a job that is started from it by hand repeats no record.
@@ -179,7 +169,7 @@ fn a_cluster_without_web_submission_is_explained() -> Result<()> {
 #[test]
 fn values_past_their_limits_are_refused_by_name() -> Result<()> {
     for cli in [Cli::Terraform, Cli::OpenTofu] {
-        let mut stack = Stack::new(cli, Session::shared(Version::V2)?)?;
+        let mut stack = Stack::on_session(cli)?;
         let valid = stack.config.clone();
         for (resource, name, value) in [
             (APPLICATION, "name", json!("é".repeat(129))),

@@ -7,8 +7,8 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::lock;
 use crate::flink::{Job, Rest};
+use crate::lock;
 
 /// A deployment to start.
 pub struct Launch {

@@ -1,18 +1,13 @@
 //! A check of the stand-in by a client that this project did not write: Aiven's own, in Go.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
-use sha2::{Digest, Sha256};
 
 use super::{PROJECT, SERVICE, StandIn, TOKEN};
-use crate::cache;
 use crate::process::Process;
-use crate::tools::Package;
-
-const GO: Package = Package::new("go-nocgo", "1.26.3");
+use crate::{cache, tools};
 
 const SOURCES: [(&str, &str); 3] = [
     ("go.mod", include_str!("../../go/aiven-check/go.mod")),
@@ -28,17 +23,9 @@ pub fn check_with_go_client(stand_in: &StandIn, jar: &Path, arguments: &[String]
 }
 
 fn program() -> Result<PathBuf> {
-    let digest = hex::encode(Sha256::digest(SOURCES.map(|(_, text)| text).concat()));
-    let directory = cache::entry(&format!("aiven-check-{}", &digest[..12]), |directory| {
-        fs::create_dir(directory)?;
-        for (name, text) in SOURCES {
-            fs::write(directory.join(name), text)?;
-        }
-        let mut go = Command::new(GO.program("go")?);
+    let directory = cache::built_from("aiven-check", &SOURCES, |directory| {
         // Without optimisation the build takes half the time.
-        go.args(["build", "-buildvcs=false", "-gcflags=all=-N -l", "-o", "check"]).current_dir(directory);
-        go.env_remove("GOROOT").env("CGO_ENABLED", "0").env("GOTOOLCHAIN", "local");
-        Process::spawn(&mut go)?.succeed()
+        Process::spawn(tools::go_build(directory, "local")?.args(["-gcflags=all=-N -l", "-o", "check"]))?.succeed()
     })?;
     Ok(directory.join("check"))
 }

@@ -11,8 +11,8 @@ use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
 use super::engine::{Engine, Launch};
-use super::lock;
 use crate::flink::Job;
+use crate::lock;
 
 pub const IMITATED_SLOTS: u64 = 8;
 

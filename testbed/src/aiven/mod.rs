@@ -2,6 +2,7 @@
 //!
 //! It follows Aiven's API description and documentation. Where they say nothing, a [`Reading`] decides.
 
+mod applications;
 mod calls;
 mod deployments;
 mod engine;
@@ -14,8 +15,7 @@ mod runner;
 mod server;
 mod versions;
 
-use std::net::TcpListener;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 use serde_json::Value;
@@ -28,7 +28,9 @@ pub use peer::Peer;
 pub use reading::{Leftover, Reading};
 pub use runner::StopFailure;
 
+use crate::lock;
 use crate::process::Scratch;
+use crate::web::Server;
 use model::World;
 
 pub const TOKEN: &str = "stand-in-token-7f3a9c";
@@ -42,12 +44,12 @@ type Interceptor = Box<dyn FnMut(Call) -> Option<Fault> + Send>;
 
 /// Dropping it stops the server and cancels its jobs.
 pub struct StandIn {
+    url: String,
     shared: Arc<Shared>,
-    runtime: Option<tokio::runtime::Runtime>,
+    server: Option<Server>,
 }
 
 struct Shared {
-    url: String,
     engine: Arc<dyn Engine>,
     /// Holds the jars, checkpoints and savepoints.
     files: Scratch,
@@ -58,21 +60,19 @@ struct Shared {
 
 impl StandIn {
     pub fn start(engine: Arc<dyn Engine>, reading: Reading) -> Result<Self> {
-        let listener = TcpListener::bind("127.0.0.1:0")?;
         let shared = Arc::new(Shared {
-            url: format!("http://{}", listener.local_addr()?),
             engine,
             files: Scratch::new("aiven")?,
             world: Mutex::new(World::new(reading)),
             calls: Mutex::default(),
             interceptor: Mutex::default(),
         });
-        let runtime = server::serve(listener, shared.clone())?;
-        Ok(Self { shared, runtime: Some(runtime) })
+        let server = server::start(shared.clone())?;
+        Ok(Self { url: server.url().to_owned(), shared, server: Some(server) })
     }
 
     pub fn url(&self) -> &str {
-        &self.shared.url
+        &self.url
     }
 
     pub fn engine(&self) -> &dyn Engine {
@@ -137,9 +137,8 @@ impl StandIn {
 
 impl Drop for StandIn {
     fn drop(&mut self) {
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
-        }
+        // First, so that no request starts a job behind the clean-up.
+        self.server = None;
         let applications = std::mem::take(&mut self.shared.world().applications);
         let runners = applications.into_iter().flat_map(|application| application.deployments).map(|it| it.runner);
         runners.collect::<Vec<_>>().into_iter().for_each(runner::Runner::dismiss);
@@ -150,9 +149,4 @@ impl Shared {
     fn world(&self) -> MutexGuard<'_, World> {
         lock(&self.world)
     }
-}
-
-/// A test that panicked has been reported already, and its stand-in must still clean up.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

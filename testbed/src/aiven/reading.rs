@@ -50,8 +50,7 @@ pub struct Reading {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Leftover {
     Nothing,
-    StartingSavepoint,
-    /// As `StartingSavepoint`, but a job that ended without a stop names a checkpoint that is gone.
+    /// Its `starting_savepoint` or, if its job ended without a stop, a checkpoint that is gone.
     Checkpoint,
 }
 

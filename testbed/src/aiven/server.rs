@@ -1,28 +1,23 @@
-//! The HTTP side: faults, authentication, the service, and its applications.
+//! The HTTP side: faults, authentication, and the service itself.
 
-use std::net::TcpListener;
 use std::sync::Arc;
 
-use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, State};
+use axum::body::Bytes;
+use axum::extract::State;
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use tokio::runtime::Runtime;
 
 use super::calls::{Call, Fault, Target, route};
-use super::model::{Answer, Application, Refusal, World, check_text, list, new_id, now};
-use super::{PROJECT, Shared, TOKEN, deployments, lock, versions};
+use super::model::{Answer, Refusal};
+use super::{PROJECT, Shared, TOKEN, applications, deployments, versions};
+use crate::lock;
+use crate::web::{Server, broken_connection};
 
-pub fn serve(listener: TcpListener, shared: Arc<Shared>) -> anyhow::Result<Runtime> {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
-    listener.set_nonblocking(true)?;
-    let listener = runtime.block_on(async { tokio::net::TcpListener::from_std(listener) })?;
-    let router = Router::new().fallback(handle).layer(DefaultBodyLimit::disable()).with_state(shared);
-    runtime.spawn(axum::serve(listener, router).into_future());
-    Ok(runtime)
+pub fn start(shared: Arc<Shared>) -> anyhow::Result<Server> {
+    Server::start(Router::new().fallback(handle).with_state(shared))
 }
 
 async fn handle(State(shared): State<Arc<Shared>>, request: Parts, body: Bytes) -> Response {
@@ -50,10 +45,7 @@ fn respond(shared: &Arc<Shared>, request: &Parts, body: &[u8]) -> Response {
     let response = serve();
     match fault {
         Some(Fault::FailAfterwards(status)) => return failure(status),
-        Some(Fault::LoseAnswer) => {
-            let broken = futures::stream::iter([Err::<Bytes, _>(std::io::Error::other("the answer is lost"))]);
-            return Body::from_stream(broken).into_response();
-        }
+        Some(Fault::LoseAnswer) => return broken_connection(),
         Some(Fault::RivalAfter) => drop(serve()),
         _ => {}
     }
@@ -101,15 +93,12 @@ fn answer(shared: &Arc<Shared>, call: Call, target: &Target, request: &Parts, bo
         _ if !world.powered && world.reading.powered_off_is_not_found => Err(Refusal::new(404, "Not found")),
         _ if !world.powered => Err(Refusal::new(409, "The service is not powered on").coded("not_powered")),
         Call::GetOverview => shared.engine.overview().map_err(|error| Refusal::new(503, error.to_string())),
-        Call::CreateApplication => create_application(world, target, &body),
-        Call::ListApplications => {
-            let here = world.applications.iter().filter(|application| application.service == target.service);
-            Ok(json!({ "applications": list(here.map(Application::summary), &world.reading) }))
-        }
+        Call::CreateApplication => applications::create(world, target, &body),
+        Call::ListApplications => applications::list(world, target),
         Call::GetApplication => Ok(world.application(target)?.show(&world.reading)),
-        Call::RenameApplication => rename_application(world, target, &body),
-        Call::DeleteApplication => delete_application(world, target),
-        Call::CreateVersion => versions::create(shared, world, target),
+        Call::RenameApplication => applications::rename(world, target, &body),
+        Call::DeleteApplication => applications::delete(world, target),
+        Call::CreateVersion => versions::create(world, target, request),
         Call::GetVersion => versions::get(world, target),
         Call::DeleteVersion => versions::delete(world, target),
         Call::CreateDeployment => deployments::create(shared, world, target, body),
@@ -120,50 +109,4 @@ fn answer(shared: &Arc<Shared>, call: Call, target: &Target, request: &Parts, bo
         Call::DeleteDeployment => deployments::delete(world, target),
         Call::Upload => unreachable!("the bucket is not part of the API"),
     }
-}
-
-fn create_application(world: &mut World, target: &Target, body: &Value) -> Answer {
-    let application = Application {
-        id: new_id(),
-        service: target.service.clone(),
-        name: free_name(world, target, body)?,
-        created_at: now(),
-        updated_at: now(),
-        versions_made: 0,
-        versions: Vec::new(),
-        deployments: Vec::new(),
-    };
-    let shown = application.show(&world.reading);
-    world.applications.push(application);
-    Ok(shown)
-}
-
-fn rename_application(world: &mut World, target: &Target, body: &Value) -> Answer {
-    let name = free_name(world, target, body)?;
-    let application = world.application_mut(target)?;
-    (application.name, application.updated_at) = (name, now());
-    Ok(world.application(target)?.show(&world.reading))
-}
-
-fn free_name(world: &World, target: &Target, body: &Value) -> Result<String, Refusal> {
-    check_text(body, "name", 0..=128)?;
-    let name = body["name"].as_str().ok_or_else(|| Refusal::new(400, "name is required"))?;
-    let mut others = world.applications.iter().filter(|it| it.service == target.service && it.id != target.application);
-    if world.reading.unique_names && others.any(|other| other.name == name) {
-        return Err(Refusal::new(409, format!("Application {name} already exists")));
-    }
-    Ok(name.to_owned())
-}
-
-fn delete_application(world: &mut World, target: &Target) -> Answer {
-    let application = world.application(target)?;
-    if !application.deployments.is_empty() {
-        return Err(Refusal::new(417, format!("The application has {} deployments", application.deployments.len())));
-    }
-    if world.reading.versions_hold_application && !application.versions.is_empty() {
-        return Err(Refusal::new(417, format!("The application has {} versions", application.versions.len())));
-    }
-    let shown = application.show(&world.reading);
-    world.applications.retain(|application| application.id != target.application);
-    Ok(shown)
 }

@@ -14,12 +14,14 @@ use super::{Shared, UPLOAD_SIGNATURE};
 /// Long enough that a client which asks at once finds the upload unprocessed.
 const VERIFICATION: Duration = Duration::from_millis(30);
 
-pub fn create(shared: &Shared, world: &mut World, target: &Target) -> Answer {
+/// The bucket is on the host that `request` came to.
+pub fn create(world: &mut World, target: &Target, request: &Parts) -> Answer {
+    let host = header(request, "host").ok_or_else(|| Refusal::new(400, "The request names no host"))?;
     let reading = world.reading.clone();
     let application = world.application_mut(target)?;
     application.versions_made += 1;
     let id = new_id();
-    let url = format!("{}/bucket/{}/{id}?X-Amz-Signature={UPLOAD_SIGNATURE}", shared.url, application.id);
+    let url = format!("http://{host}/bucket/{}/{id}?X-Amz-Signature={UPLOAD_SIGNATURE}", application.id);
     let version = Version { id, number: application.versions_made, created_at: now(), file: File::Awaited { url } };
     let shown = version.show(&reading);
     application.versions.push(version);
@@ -47,7 +49,7 @@ pub fn delete(world: &mut World, target: &Target) -> Answer {
 
 /// Like S3, it refuses a second kind of credential and a body of unknown length. Its refusals have no body.
 pub fn upload(shared: &Arc<Shared>, target: &Target, request: &Parts, jar: &[u8]) -> Result<(), StatusCode> {
-    let header = |name: &str| request.headers.get(name).and_then(|value| value.to_str().ok());
+    let header = |name| header(request, name);
     let sha256 = hex::encode(Sha256::digest(jar));
     let reading = shared.world().reading.clone();
     let described =
@@ -82,6 +84,10 @@ pub fn upload(shared: &Arc<Shared>, target: &Target, request: &Parts, jar: &[u8]
         });
     }
     Ok(())
+}
+
+fn header<'a>(request: &'a Parts, name: &str) -> Option<&'a str> {
+    request.headers.get(name)?.to_str().ok()
 }
 
 fn file_mut<'a>(world: &'a mut World, application: &str, version: &str) -> Option<&'a mut File> {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 
 use super::{Rest, Version};
 use crate::process::{Process, Scratch};
@@ -173,31 +173,28 @@ impl Cluster {
         Ok(flink)
     }
 
-    /// Kills the JobManager without warning. Tasks run on until `heartbeat.timeout`.
-    pub fn kill_job_manager(&mut self) {
-        self.job_manager = None;
-    }
-
     pub fn kill_task_manager(&mut self) {
         self.task_manager = None;
     }
 
-    /// Starts a JobManager at the same address, killing any that runs, and waits until it answers.
+    /// Starts a JobManager at the same address, and waits until it answers.
+    ///
+    /// One that runs is killed without warning, and its tasks run on until `heartbeat.timeout`.
     pub fn start_job_manager(&mut self) -> Result<()> {
-        self.kill_job_manager();
+        self.job_manager = None;
         let class = "org.apache.flink.runtime.entrypoint.StandaloneSessionClusterEntrypoint";
         self.job_manager = Some(self.spawn("jobmanager", class)?);
         self.await_overview("the JobManager to answer", |_| true)
     }
 
-    /// Starts a TaskManager, killing any that runs. Follow with [`Self::await_slots`].
+    /// Starts a TaskManager, killing any that runs. Its slots come a little later.
     pub fn start_task_manager(&mut self) -> Result<()> {
         self.kill_task_manager();
         self.task_manager = Some(self.spawn("taskmanager", "org.apache.flink.runtime.taskexecutor.TaskManagerRunner")?);
         Ok(())
     }
 
-    pub fn await_slots(&mut self) -> Result<()> {
+    fn await_slots(&mut self) -> Result<()> {
         self.await_overview("the TaskManager's slots", |overview| overview["slots-total"].as_u64() > Some(0))
     }
 
@@ -211,12 +208,7 @@ impl Cluster {
 
     fn await_overview(&mut self, what: &str, ready: impl Fn(&serde_json::Value) -> bool) -> Result<()> {
         wait::until(what, || {
-            for (name, process) in [("jobmanager", &mut self.job_manager), ("taskmanager", &mut self.task_manager)] {
-                if let Some(process) = process {
-                    let log = self.scratch.path().join(format!("{name}.log"));
-                    ensure!(process.is_running()?, "the {name} ended:\n{}", fs::read_to_string(log)?);
-                }
-            }
+            self.job_manager.iter_mut().chain(&mut self.task_manager).try_for_each(Process::check_running)?;
             Ok(self.rest.get("/overview").is_ok_and(|overview| ready(&overview)))
         })
     }

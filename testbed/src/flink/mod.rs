@@ -3,6 +3,8 @@
 mod cluster;
 mod rest;
 
+use std::path::{Path, PathBuf};
+
 pub use cluster::{Cluster, ClusterBuilder};
 pub use rest::{Job, Rest};
 
@@ -22,7 +24,17 @@ impl Version {
     }
 
     /// The distribution's directory, installed on first use.
-    pub fn home(self) -> anyhow::Result<std::path::PathBuf> {
+    pub fn home(self) -> anyhow::Result<PathBuf> {
         crate::tools::flink_home(self.number())
     }
+}
+
+/// The path in one of Flink's `file:` URLs.
+pub fn local_path(url: &str) -> &Path {
+    Path::new(url.trim_start_matches("file:"))
+}
+
+/// Whether a `file:` URL names a whole savepoint or checkpoint.
+pub fn is_snapshot(url: &str) -> bool {
+    local_path(url).join("_metadata").is_file()
 }

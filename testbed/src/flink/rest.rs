@@ -6,7 +6,7 @@ use serde_json::Value;
 use ureq::unversioned::multipart::Form;
 use ureq::{Agent, Body, http::Response};
 
-use crate::wait;
+use crate::{wait, web};
 
 /// A small client for Flink's REST API that shares no code with the provider, so that it can check on it.
 #[derive(Clone)]
@@ -32,8 +32,7 @@ impl Job {
 
 impl Rest {
     pub fn new(endpoint: &str) -> Self {
-        let config = Agent::config_builder().proxy(None).http_status_as_error(false).timeout_global(Some(wait::LIMIT));
-        Self { endpoint: endpoint.to_owned(), agent: config.build().into() }
+        Self { endpoint: endpoint.to_owned(), agent: web::client().http_status_as_error(false).build().into() }
     }
 
     pub fn endpoint(&self) -> &str {

@@ -2,10 +2,12 @@
 
 use std::io::{BufRead, BufReader};
 use std::net::TcpListener;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use anyhow::{Result, ensure};
+
+use crate::lock;
 
 pub struct DeadEnd {
     pub url: String,
@@ -20,14 +22,14 @@ impl DeadEnd {
         thread::spawn(move || {
             for connection in listener.incoming().flatten() {
                 let request = BufReader::new(&connection).lines().map_while(Result::ok).next();
-                requests.lock().unwrap_or_else(PoisonError::into_inner).extend(request);
+                lock(&requests).extend(request);
             }
         });
         Ok(dead_end)
     }
 
     pub fn check_unused(&self) -> Result<()> {
-        let requests = self.requests.lock().unwrap_or_else(PoisonError::into_inner);
+        let requests = lock(&self.requests);
         ensure!(requests.is_empty(), "Pulumi tried to leave this machine: {requests:?}");
         Ok(())
     }

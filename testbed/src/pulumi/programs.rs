@@ -1,22 +1,17 @@
 //! Pulumi's CLI, YAML host and Terraform bridge, built once from the Go modules that `pulumi/go.mod` pins.
 
-use std::fs;
 use std::io::{Write, stderr};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::Result;
 
-use crate::cache;
 use crate::process::Process;
-use crate::tools::Package;
+use crate::{cache, tools};
 
 /// Go names a program after its package's directory.
 pub const BRIDGE: &str = "dynamic";
 
-const GO: Package = Package::new("go-nocgo", "1.26.3");
-
-/// The bridge needs a newer Go than that, which Go fetches as a module.
+/// The bridge needs a newer Go than the pinned package has.
 const TOOLCHAIN: &str = "go1.26.10";
 
 /// The version of `pulumi/pkg` in `go.mod`.
@@ -30,19 +25,14 @@ const MODULE: [(&str, &str); 3] = [
 
 /// Holds the three programs, and `typescript-sdk`.
 pub fn directory() -> Result<PathBuf> {
-    Ok(cache::entry(&cache::name_for("pulumi", &MODULE), build)?.join("bin"))
+    Ok(cache::built_from("pulumi", &MODULE, build)?.join("bin"))
 }
 
 fn build(directory: &Path) -> Result<()> {
-    let mut go = Command::new(GO.program("go")?);
+    let mut go = tools::go_build(directory, TOOLCHAIN)?;
     writeln!(stderr(), "Building Pulumi {VERSION} into {} (once; it takes minutes)", directory.display())?;
-    fs::create_dir(directory)?;
-    for (name, text) in MODULE {
-        fs::write(directory.join(name), text)?;
-    }
-    go.current_dir(directory).env_remove("GOROOT").envs([("CGO_ENABLED", "0"), ("GOTOOLCHAIN", TOOLCHAIN)]);
     // Two thousand packages: optimise only the standard library, and let the compiler collect less garbage.
-    go.args(["build", "-gcflags=all=-N -l -dwarf=false", "-gcflags=std=-dwarf=false"]).env("GOGC", "400");
+    go.args(["-gcflags=all=-N -l -dwarf=false", "-gcflags=std=-dwarf=false"]).env("GOGC", "400");
     go.arg(format!("-ldflags=-s -w -X github.com/pulumi/pulumi/sdk/v3/go/common/version.Version=v{VERSION}"));
-    Process::spawn(go.args(["-trimpath", "-buildvcs=false", "-o", "bin/", "tool", "."]))?.succeed()
+    Process::spawn(go.args(["-trimpath", "-o", "bin/", "tool", "."]))?.succeed()
 }

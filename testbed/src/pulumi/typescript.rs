@@ -40,19 +40,10 @@ pub fn up(project: &Project, source: &Path) -> Result<Outcome> {
 }
 
 fn node_modules() -> Result<PathBuf> {
-    let directory = cache::entry(&cache::name_for("pulumi-node", &PACKAGES), |directory| {
-        fs::create_dir(directory)?;
-        for (name, text) in PACKAGES {
-            fs::write(directory.join(name), text)?;
-        }
+    let directory = cache::built_from("pulumi-node", &PACKAGES, |directory| {
         let mut npm = Command::new(NODE.program("node")?);
-        npm.arg(NODE.program("npm")?).args([
-            "ci",
-            "--ignore-scripts",
-            "--no-audit",
-            "--no-fund",
-            "--no-update-notifier",
-        ]);
+        npm.arg(NODE.program("npm")?).arg("ci");
+        npm.args(["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"]);
         Process::spawn(npm.current_dir(directory))?.succeed()
     })?;
     Ok(directory.join("node_modules"))

@@ -1,10 +1,13 @@
 use std::fmt;
 
-use crate::terraform::{Block, REQUIRED_PROVIDERS};
+use serde_json::json;
+
+use crate::terraform::{Block, REQUIRED_PROVIDERS, literal};
 
 pub const APPLICATION: &str = "flink_jar_application.job";
 pub const VERSION: &str = "flink_jar_application_version.job";
 pub const DEPLOYMENT: &str = "flink_jar_application_deployment.job";
+pub const RESOURCES: [&str; 3] = [APPLICATION, VERSION, DEPLOYMENT];
 
 /// A new job need only run and take a checkpoint.
 pub const HEALTHY_AFTER: &str = "0s";
@@ -46,6 +49,16 @@ impl Configuration {
             VERSION => &mut self.version,
             _ => &mut self.deployment,
         }
+    }
+
+    /// Points the provider at a session cluster, or at something in its place.
+    pub fn set_endpoint(&mut self, endpoint: &str) {
+        self.provider.set("session", json!({ "endpoint": endpoint }));
+    }
+
+    /// Adds an `import` block.
+    pub fn import(&mut self, address: &str, id: &str) {
+        self.extra += &format!("import {{\n  to = {address}\n  id = {}\n}}\n", literal(id));
     }
 
     pub fn create_before_destroy(&mut self, on: bool) {

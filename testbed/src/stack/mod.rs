@@ -3,9 +3,9 @@
 //! Change [`Stack::config`] or the jar, apply, and check. Each command writes the configuration out first.
 //!
 //! ```no_run
-//! # use testbed::{flink::Version, job::*, stack::*, terraform::Cli};
+//! # use testbed::{job::*, stack::*, terraform::Cli};
 //! # fn main() -> anyhow::Result<()> {
-//! let mut stack = Stack::new(Cli::Terraform, Session::shared(Version::V2)?)?;
+//! let mut stack = Stack::on_session(Cli::Terraform)?;
 //! let first = stack.deploy()?;
 //!
 //! stack.config.deployment.set("parallelism", 2);
@@ -14,8 +14,7 @@
 //! stack.build(&Jar::new("2").with(Quirk::ThrowsInMain))?;
 //! stack.apply()?.failed_with(&["main() failed on purpose"])?;
 //!
-//! stack.build(&Jar::new("3"))?;
-//! assert_ne!(stack.deploy()?.job, first.job);
+//! assert_ne!(stack.upgrade_to("3")?.job, first.job);
 //! stack.finish()?;
 //! # Ok(()) }
 //! ```
@@ -23,14 +22,17 @@
 mod aiven;
 mod backend;
 mod configuration;
+mod session;
 
 use std::path::Path;
 
 pub use aiven::Aiven;
-use anyhow::{Result, ensure};
-pub use backend::{Backend, Session};
-pub use configuration::{APPLICATION, Configuration, DEPLOYMENT, HEALTHY_AFTER, VERSION};
+use anyhow::{Context, Result, ensure};
+pub use backend::Backend;
+pub use configuration::{APPLICATION, Configuration, DEPLOYMENT, HEALTHY_AFTER, RESOURCES, VERSION};
+pub use session::Session;
 
+use crate::flink::Version;
 use crate::job::{Jar, Journal, Run};
 use crate::process::Scratch;
 use crate::terraform::{Cli, Outcome, Output, Running, Workspace};
@@ -60,6 +62,11 @@ impl Stack {
         let stack = Self { config, workspace: Workspace::new(cli)?, journal, name, backend: Box::new(backend), files };
         stack.build(&Jar::new("1"))?;
         Ok(stack)
+    }
+
+    /// On the shared session cluster of the newest Flink.
+    pub fn on_session(cli: Cli) -> Result<Self> {
+        Self::new(cli, Session::shared(Version::V2)?)
     }
 
     /// The application's name, which no other stack has. Keep it as part of any new name.
@@ -127,6 +134,19 @@ impl Stack {
         self.running()
     }
 
+    /// Deploys, and fails unless this is the build that then runs.
+    pub fn converge_on(&self, build: &str) -> Result<Run> {
+        let run = self.deploy()?;
+        ensure!(run.build == build, "build {} runs instead of {build}", run.build);
+        Ok(run)
+    }
+
+    /// Builds `Jar::new(build)`, and converges on it.
+    pub fn upgrade_to(&self, build: &str) -> Result<Run> {
+        self.build(&Jar::new(build))?;
+        self.converge_on(build)
+    }
+
     /// Applies, and fails unless `address` was updated, nothing was replaced, and the same job runs on.
     pub fn change_in_place(&self, address: &str) -> Result<()> {
         let (before, apply) = (self.job_id()?, self.apply()?.succeeded()?);
@@ -148,6 +168,12 @@ impl Stack {
         Ok(ours.map(|job| job.id).collect())
     }
 
+    pub fn check_nothing_runs(&self) -> Result<()> {
+        let live = self.live_jobs()?;
+        ensure!(live.is_empty(), "no job should be live, but {live:?} are");
+        Ok(())
+    }
+
     /// Fails unless the state's job is the only live one. Waits until it has counted every key, and returns it.
     pub fn running(&self) -> Result<Run> {
         let (job, live) = (self.job_id()?, self.live_jobs()?);
@@ -167,8 +193,7 @@ impl Stack {
     pub fn finish_after_failures(&self) -> Result<Output> {
         self.written()?.check_plan_is_empty()?;
         let destroy = self.destroy()?.succeeded()?;
-        let live = self.live_jobs()?;
-        ensure!(live.is_empty(), "the destroy left jobs {live:?} running:\n{destroy}");
+        self.check_nothing_runs().with_context(|| format!("after this destroy:\n{destroy}"))?;
         self.journal.read()?.check_state_kept()?;
         Ok(destroy)
     }

@@ -10,6 +10,10 @@ pub fn literal(value: impl Into<Value>) -> String {
     value.into().to_string().replace("${", "$${").replace("%{", "%%{")
 }
 
+pub fn moved_block(from: &str, to: &str) -> String {
+    format!("moved {{\n  from = {from}\n  to = {to}\n}}\n")
+}
+
 /// The body of a block. It displays with its braces.
 #[derive(Clone, Debug, Default)]
 pub struct Block {

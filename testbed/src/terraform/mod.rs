@@ -20,13 +20,15 @@
 
 mod hcl;
 mod outcome;
+mod running;
 mod workspace;
 
 use std::path::PathBuf;
 
-pub use hcl::{Block, literal};
+pub use hcl::{Block, literal, moved_block};
 pub use outcome::{Diagnostic, Outcome, Output};
-pub use workspace::{Running, Workspace};
+pub use running::Running;
+pub use workspace::Workspace;
 
 use crate::tools;
 

@@ -4,15 +4,13 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::{Value, json};
-use tempfile::{NamedTempFile, TempPath};
 
-use super::{Cli, Outcome, Output, literal};
-use crate::process::{Process, Scratch, Signal};
-use crate::{provider, wait};
+use super::{Cli, Outcome, Output, Running, literal};
+use crate::process::Scratch;
+use crate::provider;
 
 const APPLY: &[&str] = &["apply", "-json", "-auto-approve"];
 
@@ -107,8 +105,7 @@ impl Workspace {
 
     /// Starts any program, and keeps its output.
     pub fn spawn_command(&self, command: &mut Command) -> Result<Running> {
-        let log = NamedTempFile::new_in(self.scratch.path())?.into_temp_path();
-        Ok(Running { process: Process::spawn_logged(command, &log)?, log })
+        Running::spawn(command, self.scratch.path())
     }
 
     /// Runs the CLI with these arguments. Like all that follow, it returns a failed command as an [`Outcome`].
@@ -141,9 +138,12 @@ impl Workspace {
         self.plan(&["-detailed-exitcode"])?.succeeded().context("the plan should be empty")
     }
 
-    /// The state file.
+    pub fn state_file(&self) -> PathBuf {
+        self.directory.join("terraform.tfstate")
+    }
+
     pub fn state(&self) -> Result<Value> {
-        let state = fs::read(self.directory.join("terraform.tfstate")).context("there is no state")?;
+        let state = fs::read(self.state_file()).context("there is no state")?;
         Ok(serde_json::from_slice(&state)?)
     }
 
@@ -177,59 +177,6 @@ impl Workspace {
     /// Loses the state file and its backup.
     pub fn lose_state(&self) -> Result<()> {
         let _ = fs::remove_file(self.directory.join("terraform.tfstate.backup"));
-        Ok(fs::remove_file(self.directory.join("terraform.tfstate"))?)
-    }
-}
-
-/// A command under way. Dropping it kills the CLI and its providers.
-pub struct Running {
-    process: Process,
-    log: TempPath,
-}
-
-impl Running {
-    /// Ctrl-C, which reaches the providers too. A second one makes the CLI give up at once.
-    pub fn interrupt(&mut self) -> Result<()> {
-        self.process.signal_group(Signal::SIGINT)
-    }
-
-    /// `kill -9` of the CLI and its providers, as when the machine dies.
-    pub fn kill(&mut self) -> Result<()> {
-        self.process.signal_group(Signal::SIGKILL)
-    }
-
-    /// `kill -9` of the providers alone, as when one runs out of memory. The CLI then reports a crash.
-    pub fn kill_providers(&mut self) -> Result<()> {
-        self.process.signal_children(Signal::SIGKILL)
-    }
-
-    /// Signals the CLI alone. After `SIGKILL` its provider is an orphan until this value is dropped or waited for.
-    pub fn signal_cli(&mut self, signal: Signal) -> Result<()> {
-        self.process.signal(signal)
-    }
-
-    pub fn is_running(&mut self) -> Result<bool> {
-        self.process.is_running()
-    }
-
-    /// What it has written so far.
-    pub fn output(&self) -> Result<String> {
-        Ok(String::from_utf8_lossy(&fs::read(&self.log)?).into_owned())
-    }
-
-    /// Waits until the output holds `phrase`, such as `flink_jar_application_deployment.job: Creating`.
-    pub fn await_output(&mut self, phrase: &str) -> Result<()> {
-        wait::polling_every(Duration::from_millis(10), &format!("the CLI to print {phrase:?}"), || {
-            let (running, output) = (self.is_running()?, self.output()?);
-            ensure!(running || output.contains(phrase), "it ended:\n{output}");
-            Ok(output.contains(phrase).then_some(()))
-        })
-    }
-
-    pub fn wait(mut self) -> Result<Outcome> {
-        let ended = || Ok((!self.process.is_running()?).then_some(()));
-        wait::polling_every(Duration::from_millis(3), "the CLI to end", ended)
-            .with_context(|| self.output().unwrap_or_default())?;
-        Output::parse(self.process.wait()?, &self.output()?).map(Outcome)
+        Ok(fs::remove_file(self.state_file())?)
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 use testbed::flink::{Job, Version};
 use testbed::job::{Jar, Quirk};
-use testbed::stack::{APPLICATION, Aiven, Backend, Configuration, DEPLOYMENT, Stack, VERSION};
+use testbed::stack::{APPLICATION, Aiven, Backend, Configuration, DEPLOYMENT, RESOURCES, Stack};
 use testbed::terraform::Cli;
 
 /// A service on Aiven, whose cluster cannot be reached directly.
@@ -80,9 +80,9 @@ fn live(stack: &mut Stack, upgrades: u32) -> Result<()> {
     stack.apply()?.succeeded()?;
     let job = check_resumed(stack)?;
 
-    for address in [APPLICATION, VERSION, DEPLOYMENT] {
+    for address in RESOURCES {
         let id = stack.workspace.attribute(address, "id")?;
-        stack.config.extra += &format!("import {{\n  to = {address}\n  id = {id:?}\n}}\n");
+        stack.config.import(address, &id);
     }
     stack.workspace.lose_state()?;
     stack.apply()?.succeeded()?;

@@ -4,12 +4,11 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use testbed::aiven::{Peer, Reading};
 use testbed::provider;
-use testbed::stack::{APPLICATION, DEPLOYMENT, SOURCE, VERSION};
-use testbed::terraform::{Cli, literal};
+use testbed::stack::{APPLICATION, DEPLOYMENT, RESOURCES, SOURCE, VERSION};
+use testbed::terraform::{Cli, moved_block};
 
 use super::Rig;
 
-const RESOURCES: [&str; 3] = [APPLICATION, VERSION, DEPLOYMENT];
 const WRITTEN: [&str; 5] = ["--topic", "b", "--topic", "a", "--fast"];
 /// The same, after Aiven's provider has made a set of them.
 const SENT: [&str; 4] = ["--fast", "--topic", "a", "b"];
@@ -65,7 +64,7 @@ fn their_state(release: Release, address: &str, ours: &Value) -> Value {
 }
 
 fn moved_blocks() -> String {
-    RESOURCES.map(|address| format!("moved {{\n  from = aiven_{address}\n  to = {address}\n}}\n")).concat()
+    RESOURCES.map(|address| moved_block(&format!("aiven_{address}"), address)).concat()
 }
 
 /// The first apply restarts nothing, and from then on the configuration counts exactly.
@@ -130,8 +129,8 @@ fn state_with_the_renamed_checksum_moves() -> Result<()> {
 fn a_job_that_aivens_provider_started_is_imported() -> Result<()> {
     let mut rig = started_by_aiven(Cli::Terraform)?;
     for address in RESOURCES {
-        let id = literal(rig.workspace.attribute(address, "id")?);
-        rig.config.extra += &format!("import {{\n  to = {address}\n  id = {id}\n}}\n");
+        let id = rig.workspace.attribute(address, "id")?;
+        rig.config.import(address, &id);
     }
     rig.workspace.lose_state()?;
     rig.config.deployment.set("starting_savepoint", "file:/long/ago").set("parallelism", 2);

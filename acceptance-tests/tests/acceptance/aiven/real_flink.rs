@@ -35,6 +35,6 @@ fn counts_survive_a_rollback_a_suspension_and_a_split_into_libraries() -> Result
     assert_eq!((stack.workspace.attribute(DEPLOYMENT, "status")?.as_str(), stack.live_jobs()?.len()), ("SUSPENDED", 0));
 
     stack.config.deployment.set("suspended", false);
-    assert_eq!(stack.deploy()?.build, "3");
+    stack.converge_on("3")?;
     stack.finish().map(drop)
 }

@@ -59,7 +59,7 @@ fn a_kill_settles_to_one_job(mut stack: Stack) -> Result<()> {
         trigger.map(|trigger| stack.journal.clear(trigger)).transpose()?;
 
         stack.config.deployment.set("blue_green", json!({}));
-        assert_eq!(stack.deploy()?.build, build);
+        stack.converge_on(build)?;
     }
     finish(&stack)
 }
@@ -68,7 +68,7 @@ fn a_kill_settles_to_one_job(mut stack: Stack) -> Result<()> {
 fn finish(stack: &Stack) -> Result<()> {
     stack.workspace.check_plan_is_empty()?;
     stack.destroy()?.succeeded()?;
-    assert!(stack.live_jobs()?.is_empty());
+    stack.check_nothing_runs()?;
     assert_eq!(Audit { repeated: 0, overlaps: 0, ..stack.journal.read()?.audit() }, Audit::default());
     Ok(())
 }

@@ -1,9 +1,7 @@
 use anyhow::Result;
-use testbed::flink::Version;
-use testbed::stack::{APPLICATION, DEPLOYMENT, Session, Stack};
+use testbed::flink::is_snapshot;
+use testbed::stack::{APPLICATION, DEPLOYMENT, Stack};
 use testbed::terraform::Cli;
-
-use super::exists;
 
 const SAVEPOINT: &str = "flink_jar_application_savepoint.copy";
 
@@ -39,9 +37,12 @@ fn one_on_demand_starts_a_staging_copy(mut production: Stack) -> Result<()> {
     let directory = format!("file://{}/on demand/", production.files().display());
     let settings = format!("format = \"native\"\ndirectory = {directory:?}\ndispose_on_destroy = true");
     let disposable = retake(&mut production, &settings)?;
-    assert!(exists(&kept) && exists(&disposable) && disposable.contains("/on demand/savepoint-"), "{disposable}");
+    assert!(
+        is_snapshot(&kept) && is_snapshot(&disposable) && disposable.contains("/on demand/savepoint-"),
+        "{disposable}"
+    );
 
-    let mut staging = Stack::new(Cli::Terraform, Session::shared(Version::V2)?)?;
+    let mut staging = Stack::on_session(Cli::Terraform)?;
     staging.config.deployment.set("starting_savepoint", disposable.as_str());
     staging.deploy()?;
     let copied = staging.journal.read()?;
@@ -49,7 +50,7 @@ fn one_on_demand_starts_a_staging_copy(mut production: Stack) -> Result<()> {
     assert_eq!(copied.audit().miscounted, 0);
 
     production.finish()?;
-    assert!(exists(&kept) && !exists(&disposable));
+    assert!(is_snapshot(&kept) && !is_snapshot(&disposable));
     staging.replace()?.succeeded()?;
     staging.running()?;
     assert_eq!(staging.journal.read()?.audit().miscounted, 0, "the copy no longer needs the savepoint");
@@ -68,7 +69,7 @@ fn only_surplus_ones_are_disposed_of(mut stack: Stack) -> Result<()> {
     let mut upgrade = |stack: &Stack| {
         stack.replace()?.succeeded()?;
         made.push(stack.workspace.attribute(DEPLOYMENT, "restored_from")?);
-        anyhow::Ok(made.iter().map(|savepoint| exists(savepoint)).collect::<Vec<_>>())
+        anyhow::Ok(made.iter().map(|savepoint| is_snapshot(savepoint)).collect::<Vec<_>>())
     };
     upgrade(&stack)?;
     assert_eq!(upgrade(&stack)?, [true, true], "by default all are kept");
@@ -77,11 +78,11 @@ fn only_surplus_ones_are_disposed_of(mut stack: Stack) -> Result<()> {
 
     stack.config.application.set("keep_savepoints", 1);
     stack.change_in_place(APPLICATION)?;
-    assert_eq!(made.iter().map(|savepoint| exists(savepoint)).collect::<Vec<_>>(), [false, false, true]);
+    assert_eq!(made.iter().map(|savepoint| is_snapshot(savepoint)).collect::<Vec<_>>(), [false, false, true]);
     let listed = &stack.workspace.resource(APPLICATION)?["savepoints"];
     assert_eq!((listed[0]["path"].as_str(), listed[1].is_null()), (made.last().map(String::as_str), true));
 
     stack.finish()?;
-    assert!(exists(&requested), "only the savepoints of hand-overs are disposed of");
+    assert!(is_snapshot(&requested), "only the savepoints of hand-overs are disposed of");
     Ok(())
 }

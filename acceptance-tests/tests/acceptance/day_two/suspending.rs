@@ -1,6 +1,5 @@
 use anyhow::Result;
-use serde_json::json;
-use testbed::flink::{Cluster, Version};
+use testbed::flink::{Cluster, Version, is_snapshot};
 use testbed::job::Jar;
 use testbed::stack::{DEPLOYMENT, SOURCE, Session, Stack};
 use testbed::terraform::Cli;
@@ -19,7 +18,7 @@ fn anything_can_change_while_suspended(mut stack: Stack) -> Result<()> {
     stack.build(&Jar::new("2"))?;
     stack.config.deployment.set("parallelism", 2);
     stack.apply()?.succeeded()?;
-    assert!(stack.live_jobs()?.is_empty());
+    stack.check_nothing_runs()?;
     stack.workspace.check_plan_is_empty()?;
 
     stack.config.deployment.remove("suspended");
@@ -35,27 +34,24 @@ fn a_suspended_job_moves_from_flink_1_20_to_2() -> Result<()> {
     let mut stack = Stack::new(Cli::Terraform, Session::on(new))?;
     let jar = stack.workspace.path().join(SOURCE);
     Jar::new("for 1.20").write(Version::V1_20, &jar)?;
-    let move_to = |stack: &mut Stack, cluster: &Cluster| {
-        stack.config.provider.set("session", json!({ "endpoint": cluster.endpoint() }));
-    };
-    move_to(&mut stack, old);
+    stack.config.set_endpoint(old.endpoint());
     stack.apply()?.succeeded()?;
     let first = stack.job_id()?;
     stack.journal.await_progress(&first)?;
 
-    move_to(&mut stack, new);
+    stack.config.set_endpoint(new.endpoint());
     stack.apply()?.failed_with(&[old.endpoint(), "suspended"])?;
     assert!(stack.live_jobs()?.is_empty(), "without a suspension, a move would start a second copy");
 
-    move_to(&mut stack, old);
+    stack.config.set_endpoint(old.endpoint());
     stack.apply()?.succeeded()?;
     suspend(&mut stack)?;
     assert!(!old.rest().live_jobs()?.iter().any(|job| job.name == stack.name()));
 
-    move_to(&mut stack, new);
+    stack.config.set_endpoint(new.endpoint());
     stack.build(&Jar::new("for 2"))?;
     stack.config.deployment.set("suspended", false);
-    assert_eq!(stack.deploy()?.build, "for 2");
+    stack.converge_on("for 2")?;
     stack.finish().map(drop)
 }
 
@@ -63,10 +59,10 @@ fn a_suspended_job_moves_from_flink_1_20_to_2() -> Result<()> {
 fn suspend(stack: &mut Stack) -> Result<String> {
     stack.config.deployment.set("suspended", true);
     assert_eq!(stack.apply()?.succeeded()?.action(DEPLOYMENT), "update");
-    assert!(stack.live_jobs()?.is_empty());
+    stack.check_nothing_runs()?;
     assert_eq!(stack.workspace.attribute(DEPLOYMENT, "status")?, "SUSPENDED");
     stack.workspace.check_plan_is_empty()?;
     let savepoint = stack.workspace.attribute(DEPLOYMENT, "last_savepoint")?;
-    assert!(super::exists(&savepoint), "{savepoint}");
+    assert!(is_snapshot(&savepoint), "{savepoint}");
     Ok(savepoint)
 }

@@ -8,7 +8,7 @@ use testbed::job::Jar;
 use testbed::proxy::{Fault, Gate, Request};
 use testbed::stack::Stack;
 
-use super::{Act, behind_proxy, check_nothing_runs, converge, named_snapshot, only_job, refusal, upgrade};
+use super::{Act, behind_proxy, named_snapshot, only_job, refusal};
 
 scenarios! {
     sample {
@@ -37,7 +37,7 @@ fn upgrade_through(mut stack: Stack, faults: &[Fault]) -> Result<()> {
             struck.insert((request.method.clone(), request.path.clone())).then(|| fault.clone())
         });
         stack.config.create_before_destroy(round % 2 == 1);
-        upgrade(&stack, &format!("round-{round}")).with_context(|| format!("in round {round}"))?;
+        stack.upgrade_to(&format!("round-{round}")).with_context(|| format!("in round {round}"))?;
         proxy.heal();
     }
     stack.finish()?;
@@ -70,7 +70,7 @@ fn an_answer_that_never_comes_is_done_without(mut stack: Stack) -> Result<()> {
     for act in [Act::Stop, Act::Start] {
         proxy.once(act.request(), Fault::HoldAnswer(Gate::default()));
     }
-    upgrade(&stack, "2")?;
+    stack.upgrade_to("2")?;
     stack.finish().map(drop)
 }
 
@@ -85,7 +85,7 @@ fn false_news_of_the_stop_or_the_start_loses_nothing(mut stack: Stack) -> Result
         stack.build(&Jar::new(&build))?;
         println!("{}", stack.apply()?.0.errors());
         only_job(&stack).context(build.clone())?;
-        converge(&stack, &build)?;
+        stack.converge_on(&build)?;
     }
     stack.finish_after_failures().map(drop)
 }
@@ -100,7 +100,7 @@ fn a_job_that_is_missing_from_one_answer_is_not_lost(mut stack: Stack) -> Result
         (is_listing && lie).then(|| Fault::Refuse(200, r#"{"jobs": []}"#.into()))
     });
     assert_eq!(stack.deploy()?.job, job);
-    upgrade(&stack, "2")?;
+    stack.upgrade_to("2")?;
     stack.finish().map(drop)
 }
 
@@ -131,9 +131,9 @@ fn an_outage_in_the_gap_says_where_the_state_is(mut stack: Stack) -> Result<()> 
     });
     stack.build(&Jar::new("2"))?;
     named_snapshot(&refusal(stack.apply()?, &["HTTP 401", "Apply again"])?)?;
-    check_nothing_runs(&stack)?;
+    stack.check_nothing_runs()?;
 
     proxy.heal();
-    converge(&stack, "2")?;
+    stack.converge_on("2")?;
     stack.finish().map(drop)
 }

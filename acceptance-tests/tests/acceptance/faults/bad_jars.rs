@@ -5,7 +5,7 @@ use testbed::flink::Version;
 use testbed::job::{Jar, Quirk};
 use testbed::stack::{DEPLOYMENT, Stack};
 
-use super::{check_nothing_runs, converge, named_snapshot, only_job, refusal, upgrade};
+use super::{named_snapshot, only_job, refusal, resume_as_told};
 
 scenarios! {
     sample {
@@ -14,9 +14,9 @@ scenarios! {
     }
     rest {
         every_bad_jar_is_rolled_back: OpenTofu V1_20,
-        so_is_every_one_with_create_before_destroy: Terraform V2,
+        every_bad_jar_is_rolled_back_with_create_before_destroy: Terraform V2,
         a_main_that_misbehaves_leaves_one_job: Terraform V2,
-        so_it_does_on_the_oldest_flink: OpenTofu V1_20,
+        a_main_that_misbehaves_leaves_one_job_on_the_oldest_flink: OpenTofu V1_20,
         a_rollback_gets_past_a_checkpoint_that_the_old_jar_cannot_read: Terraform V2,
         without_rollback_the_next_apply_resumes: Terraform V1_20,
         a_first_job_that_fails_leaves_nothing: OpenTofu V2,
@@ -49,7 +49,7 @@ fn watch_closely(stack: &mut Stack, closely: bool) {
     stack.config.deployment.set("healthy_after", if closely { "2m" } else { "0s" });
 }
 
-pub fn a_bad_jar_is_rolled_back_in_both_orders(mut stack: Stack) -> Result<()> {
+fn a_bad_jar_is_rolled_back_in_both_orders(mut stack: Stack) -> Result<()> {
     stack.deploy()?;
     watch_closely(&mut stack, true);
     for ((quirk, cause), create_before_destroy) in UNFIT.into_iter().zip([true, false]) {
@@ -58,11 +58,11 @@ pub fn a_bad_jar_is_rolled_back_in_both_orders(mut stack: Stack) -> Result<()> {
         check_rolled_back(&stack, cause).with_context(|| format!("{quirk:?}"))?;
     }
     watch_closely(&mut stack, false);
-    upgrade(&stack, "2")?;
+    stack.upgrade_to("2")?;
     stack.finish().map(drop)
 }
 
-pub fn every_bad_jar_is_rolled_back(mut stack: Stack) -> Result<()> {
+fn every_bad_jar_is_rolled_back(mut stack: Stack) -> Result<()> {
     stack.deploy()?;
     watch_closely(&mut stack, true);
     for (quirk, cause) in UNFIT {
@@ -78,11 +78,11 @@ pub fn every_bad_jar_is_rolled_back(mut stack: Stack) -> Result<()> {
     stack.config.deployment.remove("starting_savepoint");
 
     // Reverting the change is as good a way on as fixing it.
-    upgrade(&stack, "1")?;
+    stack.upgrade_to("1")?;
     stack.finish_after_failures().map(drop)
 }
 
-pub fn so_is_every_one_with_create_before_destroy(mut stack: Stack) -> Result<()> {
+fn every_bad_jar_is_rolled_back_with_create_before_destroy(mut stack: Stack) -> Result<()> {
     stack.config.create_before_destroy(true);
     every_bad_jar_is_rolled_back(stack)
 }
@@ -103,7 +103,7 @@ fn a_dry_run_spares_the_old_job(mut stack: Stack) -> Result<()> {
         }
     }
     stack.config.deployment.remove("parallelism");
-    converge(&stack, "2")?;
+    stack.converge_on("2")?;
     stack.finish().map(drop)
 }
 
@@ -126,13 +126,13 @@ fn a_main_that_misbehaves_leaves_one_job(mut stack: Stack) -> Result<()> {
     match stack.backend().flink_version() {
         Version::V2 => check_rolled_back(&stack, "exactly once")?,
         // This Flink drops the second submission without a word.
-        Version::V1_20 => drop(converge(&stack, "twice")?),
+        Version::V1_20 => drop(stack.converge_on("twice")?),
     }
-    upgrade(&stack, "2")?;
+    stack.upgrade_to("2")?;
     stack.finish_after_failures().map(drop)
 }
 
-fn so_it_does_on_the_oldest_flink(stack: Stack) -> Result<()> {
+fn a_main_that_misbehaves_leaves_one_job_on_the_oldest_flink(stack: Stack) -> Result<()> {
     a_main_that_misbehaves_leaves_one_job(stack)
 }
 
@@ -148,39 +148,39 @@ fn a_rollback_gets_past_a_checkpoint_that_the_old_jar_cannot_read(mut stack: Sta
     assert_eq!(only_job(&stack)?.build, "1");
 
     watch_closely(&mut stack, false);
-    upgrade(&stack, "2")?;
+    stack.upgrade_to("2")?;
     stack.finish_after_failures().map(drop)
 }
 
-pub fn without_rollback_the_next_apply_resumes(mut stack: Stack) -> Result<()> {
+fn without_rollback_the_next_apply_resumes(mut stack: Stack) -> Result<()> {
     stack.config.deployment.set("rollback", false);
     stack.deploy()?;
     for (create_before_destroy, build) in [(false, "2"), (true, "3")] {
         stack.config.create_before_destroy(create_before_destroy);
         stack.build(&Jar::new("bad").with(Quirk::RenamesOperator))?;
         let error = refusal(stack.apply()?, &["No job runs now"])?;
-        check_nothing_runs(&stack)?;
+        stack.check_nothing_runs()?;
 
-        upgrade(&stack, build)?;
+        stack.upgrade_to(build)?;
         assert_eq!(stack.workspace.attribute(DEPLOYMENT, "restored_from")?, named_snapshot(&error)?);
     }
     stack.finish().map(drop)
 }
 
-pub fn a_first_job_that_fails_leaves_nothing(mut stack: Stack) -> Result<()> {
+fn a_first_job_that_fails_leaves_nothing(mut stack: Stack) -> Result<()> {
     watch_closely(&mut stack, true);
     for quirk in [Quirk::ThrowsInMain, Quirk::CrashesAfter { millis: 0 }] {
         stack.build(&Jar::new("bad").with(quirk))?;
         refusal(stack.apply()?, &["on purpose", "No job runs now"])?;
-        check_nothing_runs(&stack)?;
+        stack.check_nothing_runs()?;
         assert!(stack.workspace.resource(DEPLOYMENT).is_err());
     }
     watch_closely(&mut stack, false);
-    upgrade(&stack, "1")?;
+    stack.upgrade_to("1")?;
     stack.finish().map(drop)
 }
 
-pub fn a_destroy_after_a_rollback_stops_the_restarted_job(mut stack: Stack) -> Result<()> {
+fn a_destroy_after_a_rollback_stops_the_restarted_job(mut stack: Stack) -> Result<()> {
     stack.deploy()?;
     for create_before_destroy in [false, true] {
         stack.config.create_before_destroy(create_before_destroy);
@@ -189,10 +189,7 @@ pub fn a_destroy_after_a_rollback_stops_the_restarted_job(mut stack: Stack) -> R
 
         // Without a refresh the state may still have the first job's ID.
         let printed = stack.workspace.destroy(&["-refresh=false"])?.succeeded()?.warnings();
-        check_nothing_runs(&stack)?;
-
-        stack.config.deployment.set("starting_savepoint", named_snapshot(&printed)?);
-        upgrade(&stack, "2")?;
+        resume_as_told(&mut stack, &printed, "2")?;
     }
     stack.finish().map(drop)
 }

@@ -8,7 +8,7 @@ use testbed::stack::{APPLICATION, DEPLOYMENT, Stack};
 
 use super::records::take_over_as_told;
 use super::starts::start_by_hand;
-use super::{behind_proxy, check_nothing_runs, converge, flink, named_snapshot, only_job, refusal, upgrade};
+use super::{behind_proxy, flink, named_snapshot, only_job, refusal};
 
 scenarios! {
     sample {
@@ -42,7 +42,7 @@ impl Mishap {
     fn strike(self, stack: &mut Stack) -> Result<()> {
         let _ = stack.journal.clear(Trigger::Crash);
         stack.config.deployment.set("restart_enabled", !matches!(self, Self::Failed));
-        let (job, flink) = (upgrade(stack, &format!("{self:?}"))?.job, flink(stack)?);
+        let (job, flink) = (stack.upgrade_to(&format!("{self:?}"))?.job, flink(stack)?);
         match self {
             Self::Cancelled => flink.cancel(&job),
             Self::Stopped => flink.stop(&job, &json!({ "targetDirectory": stack.files().join("by hand") })).map(drop),
@@ -82,7 +82,7 @@ fn upgrade_after(mut stack: Stack, mishaps: &[Mishap]) -> Result<()> {
     for mishap in mishaps {
         mishap.strike(&mut stack)?;
         stack.build(&Jar::example("fixed"))?;
-        converge(&stack, "fixed").with_context(|| format!("{mishap:?}"))?;
+        stack.converge_on("fixed").with_context(|| format!("{mishap:?}"))?;
     }
     stack.finish_after_failures().map(drop)
 }
@@ -100,7 +100,7 @@ fn every_broken_job_is_destroyed_with_its_state_kept(mut stack: Stack) -> Result
     for mishap in Mishap::ALL {
         mishap.strike(&mut stack)?;
         let printed = stack.destroy()?.succeeded().with_context(|| format!("{mishap:?}"))?.warnings();
-        check_nothing_runs(&stack)?;
+        stack.check_nothing_runs()?;
         stack.config.deployment.set("starting_savepoint", named_snapshot(&printed)?);
     }
     stack.journal.clear(Trigger::Crash)?;
@@ -144,7 +144,7 @@ fn a_job_that_cannot_take_a_savepoint_is_left_running(mut stack: Stack) -> Resul
     assert_eq!(only_job(&stack)?.job, job);
 
     stack.config.deployment.set("upgrade_mode", "last_state");
-    converge(&stack, "2")?;
+    stack.converge_on("2")?;
     stack.finish_after_failures().map(drop)
 }
 
@@ -153,7 +153,7 @@ fn a_savepoint_that_ends_its_job_badly_still_counts(mut stack: Stack) -> Result<
     let job = stack.deploy()?.job;
     stack.journal.set(Trigger::FailCommit)?;
     stack.build(&Jar::example("2"))?;
-    converge(&stack, "2")?;
+    stack.converge_on("2")?;
     assert_eq!(flink(&stack)?.job(&job)?.state, "FAILED");
     stack.finish().map(drop)
 }
@@ -176,7 +176,7 @@ fn a_crash_loop_that_retains_nothing_is_not_cancelled(mut stack: Stack) -> Resul
         } else {
             stack.config.deployment.set("starting_savepoint", savepoint.as_str());
         }
-        converge(&stack, "fixed")?;
+        stack.converge_on("fixed")?;
         stack.finish_after_failures()?;
     }
     Ok(())

@@ -5,10 +5,7 @@ use testbed::job::{Jar, Trigger};
 use testbed::proxy::{Fault, Gate};
 use testbed::stack::Stack;
 
-use super::{
-    Act, apply_all_but_the_deployment, apply_until, behind_proxy, check_nothing_runs, converge, named_snapshot,
-    only_job, refusal, upgrade,
-};
+use super::{Act, apply_all_but_the_deployment, apply_until, behind_proxy, only_job, refusal, resume_as_told};
 
 scenarios! {
     sample {
@@ -34,11 +31,11 @@ fn deploy_before_a_jar_that_hangs(stack: &Stack) -> Result<()> {
 fn finish_the_upgrade(stack: &Stack) -> Result<()> {
     assert_eq!(only_job(stack)?.build, "1");
     stack.journal.clear(Trigger::HoldOpen)?;
-    converge(stack, "2")?;
+    stack.converge_on("2")?;
     stack.finish().map(drop)
 }
 
-pub fn ctrl_c_brings_the_old_job_back(stack: Stack) -> Result<()> {
+fn ctrl_c_brings_the_old_job_back(stack: Stack) -> Result<()> {
     deploy_before_a_jar_that_hangs(&stack)?;
     let mut apply = stack.spawn_apply()?;
     stack.journal.await_reached(Trigger::HoldOpen)?;
@@ -47,7 +44,7 @@ pub fn ctrl_c_brings_the_old_job_back(stack: Stack) -> Result<()> {
     finish_the_upgrade(&stack)
 }
 
-pub fn a_timeout_brings_the_old_job_back(mut stack: Stack) -> Result<()> {
+fn a_timeout_brings_the_old_job_back(mut stack: Stack) -> Result<()> {
     deploy_before_a_jar_that_hangs(&stack)?;
     stack.config.deployment.block("timeouts").set("create", "20s");
     refusal(stack.apply()?, &["timed out", "was restarted"])?;
@@ -76,7 +73,7 @@ pub(super) fn kill_at(stack: &Stack, moment: Trigger, options: &[&str]) -> Resul
     stack.journal.clear(moment)
 }
 
-pub fn a_kill_while_the_job_stops_or_starts_loses_nothing(mut stack: Stack) -> Result<()> {
+fn a_kill_while_the_job_stops_or_starts_loses_nothing(mut stack: Stack) -> Result<()> {
     stack.deploy()?;
     for create_before_destroy in [false, true] {
         stack.config.create_before_destroy(create_before_destroy);
@@ -84,27 +81,24 @@ pub fn a_kill_while_the_job_stops_or_starts_loses_nothing(mut stack: Stack) -> R
             let build = format!("{moment:?}-{create_before_destroy}");
             stack.build(&Jar::new(&build))?;
             kill_at(&stack, moment, &[])?;
-            converge(&stack, &build)?;
+            stack.converge_on(&build)?;
         }
     }
     stack.finish_after_failures().map(drop)
 }
 
-pub fn a_killed_first_apply_starts_no_second_copy(stack: Stack) -> Result<()> {
+fn a_killed_first_apply_starts_no_second_copy(stack: Stack) -> Result<()> {
     apply_all_but_the_deployment(&stack)?;
     kill_at(&stack, Trigger::HoldOpen, &[])?;
     stack.plan()?.succeeded()?.warned_of(&["runs without a deployment", &only_job(&stack)?.job])?;
-    converge(&stack, "1")?;
+    stack.converge_on("1")?;
     stack.finish().map(drop)
 }
 
-pub fn a_killed_destroy_is_finished_by_the_next(mut stack: Stack) -> Result<()> {
+fn a_killed_destroy_is_finished_by_the_next(mut stack: Stack) -> Result<()> {
     stack.deploy()?;
     kill_at(&stack, Trigger::HoldSnapshot, &["-destroy"])?;
     let printed = stack.destroy()?.succeeded()?.warnings();
-    check_nothing_runs(&stack)?;
-
-    stack.config.deployment.set("starting_savepoint", named_snapshot(&printed)?);
-    upgrade(&stack, "2")?;
+    resume_as_told(&mut stack, &printed, "2")?;
     stack.finish().map(drop)
 }

@@ -1,22 +1,20 @@
 //! `kill -9` between any two requests of an upgrade, and requests that arrive after their sender has died.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fs;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use testbed::flink::Version;
 use testbed::job::{Jar, Quirk, Trigger};
 use testbed::process::Signal;
 use testbed::proxy::{Fault, Gate, Proxy, Request};
-use testbed::stack::{Session, Stack};
-use testbed::terraform::{Cli, Running};
+use testbed::stack::Stack;
+use testbed::terraform::Running;
 
 use super::starts::start_by_hand;
 use super::{
-    Act, CRITICAL, Hold, apply_all_but_the_deployment, apply_until, behind_proxy, check_nothing_runs, converge,
-    named_snapshot, only_job, reaches, refusal, upgrade,
+    Act, CRITICAL, Hold, apply_all_but_the_deployment, apply_until, behind_proxy, named_snapshot, only_job, reaches,
+    refusal, resume_as_told,
 };
 
 scenarios! {
@@ -32,23 +30,23 @@ scenarios! {
         a_cycle_ends_when_create_before_destroy_is_put_back: Terraform V2,
         an_orphaned_provider_does_no_harm: Terraform V2,
         a_kill_at_any_step_loses_nothing: Terraform V2,
-        nor_does_one_with_create_before_destroy: OpenTofu V1_20,
-        nor_does_a_late_main_on_the_oldest_flink: Terraform V1_20,
+        a_kill_at_any_step_loses_nothing_with_create_before_destroy: OpenTofu V1_20,
+        a_late_main_starts_no_second_copy_on_the_oldest_flink: Terraform V1_20,
         a_late_main_does_not_outlive_a_destroy: Terraform V2,
-        nor_does_it_on_the_oldest_flink: OpenTofu V1_20,
+        a_late_main_does_not_outlive_a_destroy_on_the_oldest_flink: OpenTofu V1_20,
         a_request_that_arrives_during_the_next_apply_does_no_harm: OpenTofu V2,
     }
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Victim {
+pub(super) enum Victim {
     /// The CLI loses what it had not yet written to its state.
     Machine,
     /// The CLI lives to record the failure.
     Provider,
 }
 
-fn kill(mut apply: Running, victim: Victim) -> Result<()> {
+pub(super) fn kill(mut apply: Running, victim: Victim) -> Result<()> {
     match victim {
         Victim::Machine => apply.kill()?,
         Victim::Provider => apply.kill_providers()?,
@@ -70,7 +68,7 @@ fn a_kill_around_the_stop_or_the_start_loses_nothing(mut stack: Stack) -> Result
         stack.build(&Jar::new(&build))?;
         proxy.once(act.request(), hold(gate.clone()));
         kill(apply_until(&stack, &gate)?, victim)?;
-        converge(&stack, &build).context(build)?;
+        stack.converge_on(&build).context(build)?;
     }
     stack.finish().map(drop)
 }
@@ -99,7 +97,7 @@ fn a_job_restarted_by_hand_after_a_kill_gets_no_twin(mut stack: Stack) -> Result
     refusal(stack.apply()?, &["A dry run"])?;
     assert_eq!(only_job(&stack)?.job, by_hand);
 
-    upgrade(&stack, "2")?;
+    stack.upgrade_to("2")?;
     stack.finish().map(drop)
 }
 
@@ -110,7 +108,7 @@ fn a_kill_can_be_followed_by_a_revert(mut stack: Stack) -> Result<()> {
         stack.config.create_before_destroy(create_before_destroy);
         for moment in CRITICAL {
             kill_upgrade(&stack, &proxy, "2", moment)?;
-            upgrade(&stack, "1").with_context(|| format!("{:?}", moment.0))?;
+            stack.upgrade_to("1").with_context(|| format!("{:?}", moment.0))?;
         }
     }
     stack.finish_after_failures().map(drop)
@@ -123,10 +121,7 @@ fn a_kill_can_be_followed_by_a_destroy(mut stack: Stack) -> Result<()> {
         stack.config.create_before_destroy(round % 2 == 1);
         kill_upgrade(&stack, &proxy, "2", moment)?;
         let printed = stack.destroy()?.succeeded().with_context(|| format!("in round {round}"))?.warnings();
-        check_nothing_runs(&stack)?;
-
-        stack.config.deployment.set("starting_savepoint", named_snapshot(&printed)?);
-        upgrade(&stack, "1")?;
+        resume_as_told(&mut stack, &printed, "1")?;
     }
     stack.finish_after_failures().map(drop)
 }
@@ -139,7 +134,7 @@ fn a_killed_take_over_is_finished_by_the_next_apply(mut stack: Stack) -> Result<
         let job = start_by_hand(&stack, savepoint.as_deref(), json!({}))?;
         stack.config.deployment.set("take_over_job_id", job);
         kill_upgrade(&stack, &proxy, "1", moment)?;
-        converge(&stack, "1").with_context(|| format!("{:?}", moment.0))?;
+        stack.converge_on("1").with_context(|| format!("{:?}", moment.0))?;
         savepoint = Some(named_snapshot(&stack.finish_after_failures()?.warnings())?.to_owned());
     }
     Ok(())
@@ -170,7 +165,7 @@ fn an_orphaned_provider_does_no_harm(mut stack: Stack) -> Result<()> {
 
 /// Holds the first request of an apply's `step`th step. A step is a kind of request that has not been seen since the
 /// last one that changed something, so that polls count once.
-fn hold_at_step(proxy: &Proxy, step: usize, fault: Fault) {
+pub(super) fn hold_at_step(proxy: &Proxy, step: usize, fault: Fault) {
     let (mut seen, mut steps) = (HashSet::new(), 0);
     let is_step = move |request: &Request| {
         if request.method != "GET" {
@@ -199,13 +194,13 @@ fn a_kill_at_any_step_loses_nothing(mut stack: Stack) -> Result<()> {
         }
         kill(apply, if step % 2 == 0 { Victim::Machine } else { Victim::Provider })?;
         let last = proxy.take_log().pop();
-        converge(&stack, &build).with_context(|| format!("after round {round}'s kill at {last:?}"))?;
+        stack.converge_on(&build).with_context(|| format!("after round {round}'s kill at {last:?}"))?;
     }
     proxy.heal();
     stack.finish_after_failures().map(drop)
 }
 
-fn nor_does_one_with_create_before_destroy(mut stack: Stack) -> Result<()> {
+fn a_kill_at_any_step_loses_nothing_with_create_before_destroy(mut stack: Stack) -> Result<()> {
     stack.config.create_before_destroy(true);
     a_kill_at_any_step_loses_nothing(stack)
 }
@@ -228,7 +223,7 @@ fn a_late_main_starts_no_second_copy(mut stack: Stack) -> Result<()> {
     let proxy = behind_proxy(&mut stack)?;
     let answered = kill_during_main(&mut stack, &proxy)?;
     stack.build(&Jar::example("3"))?;
-    let run = converge(&stack, "3")?;
+    let run = stack.converge_on("3")?;
 
     stack.journal.clear(Trigger::HoldMain)?;
     answered.await_reached()?;
@@ -236,7 +231,7 @@ fn a_late_main_starts_no_second_copy(mut stack: Stack) -> Result<()> {
     stack.finish().map(drop)
 }
 
-fn nor_does_a_late_main_on_the_oldest_flink(stack: Stack) -> Result<()> {
+fn a_late_main_starts_no_second_copy_on_the_oldest_flink(stack: Stack) -> Result<()> {
     a_late_main_starts_no_second_copy(stack)
 }
 
@@ -252,14 +247,11 @@ fn a_late_main_does_not_outlive_a_destroy(mut stack: Stack) -> Result<()> {
     stack.journal.clear(Trigger::HoldMain)?;
     let printed = destroy.wait()?.succeeded()?.warnings();
     answered.await_reached()?;
-    check_nothing_runs(&stack)?;
-
-    stack.config.deployment.set("starting_savepoint", named_snapshot(&printed)?);
-    upgrade(&stack, "3")?;
+    resume_as_told(&mut stack, &printed, "3")?;
     stack.finish_after_failures().map(drop)
 }
 
-fn nor_does_it_on_the_oldest_flink(stack: Stack) -> Result<()> {
+fn a_late_main_does_not_outlive_a_destroy_on_the_oldest_flink(stack: Stack) -> Result<()> {
     a_late_main_does_not_outlive_a_destroy(stack)
 }
 
@@ -286,7 +278,7 @@ fn a_request_that_arrives_during_the_next_apply_does_no_harm(mut stack: Stack) -
 }
 
 /// While there is one, Terraform reports a cycle if `create_before_destroy` is turned off.
-fn has_deposed_object(stack: &Stack) -> Result<bool> {
+pub(super) fn has_deposed_object(stack: &Stack) -> Result<bool> {
     Ok(stack.workspace.state()?.to_string().contains("\"deposed\":"))
 }
 
@@ -308,74 +300,8 @@ fn a_cycle_ends_when_create_before_destroy_is_put_back(mut stack: Stack) -> Resu
     stack.build(&Jar::new("3"))?;
     refusal(stack.apply()?, &["Cycle"])?;
     stack.config.create_before_destroy(true);
-    converge(&stack, "3")?;
+    stack.converge_on("3")?;
     stack.config.create_before_destroy(false);
-    upgrade(&stack, "4")?;
+    stack.upgrade_to("4")?;
     stack.finish().map(drop)
-}
-
-/// `KILLS` and `SEED` choose the campaign. Three kills in four are followed by another, which then hits a recovery.
-#[test]
-#[ignore = "a campaign of many minutes"]
-fn random_kills_lose_nothing() -> Result<()> {
-    const MOST_STEPS: usize = 20;
-    let number = |name, default| std::env::var(name).map_or(Ok(default), |value| value.parse::<u64>());
-    let (wanted, seed) = (number("KILLS", 200)?, number("SEED", 1)?);
-    let mut random = fastrand::Rng::with_seed(seed);
-    let mut stack = Stack::new(Cli::Terraform, Session::shared(Version::V2)?)?;
-    let proxy = behind_proxy(&mut stack)?;
-    stack.set_arguments(&["--rate", "10"]);
-    stack.deploy()?;
-
-    let (began, mut kills, mut recoveries, mut after) = (Instant::now(), 0, 0, BTreeMap::<String, u32>::new());
-    let mut late = Gate::default();
-    for round in 0.. {
-        let (build, gate) = (format!("round-{round}"), Gate::default());
-        // The later steps are the ones that touch jobs.
-        let step = random.usize(..MOST_STEPS).max(random.usize(..MOST_STEPS));
-        let victim = [Victim::Machine, Victim::Provider][random.usize(..2)];
-        let (manner, delay) = (random.u8(..4), Duration::from_millis(random.u64(..100)));
-        let (arrives_late, recovers) = (random.bool(), random.u8(..4) == 0);
-        let create_before_destroy = random.bool() || has_deposed_object(&stack)?;
-        stack.config.create_before_destroy(create_before_destroy);
-        stack.build(&Jar::new(&build))?;
-
-        proxy.take_log();
-        hold_at_step(&proxy, step, if manner == 0 { Fault::HoldRequest } else { Fault::HoldAnswer }(gate.clone()));
-        let mut apply = stack.spawn_apply()?;
-        let reached = reaches(&mut apply, &gate)?;
-        late.open();
-        if manner >= 2 {
-            // Running on for a moment reaches the steps that make no request, such as writes to the store.
-            gate.open();
-            std::thread::sleep(delay);
-        }
-        if reached && apply.is_running()? {
-            kill(apply, victim)?;
-            kills += 1;
-            let log = proxy.take_log();
-            let act = log.iter().rev().find_map(|request| Act::ALL.into_iter().find(|act| act.request()(request)));
-            *after.entry(act.map_or("nothing".to_owned(), |act| format!("{act:?}"))).or_default() += 1;
-            println!("round {round}: kill {kills}, of the {victim:?} at step {step}, after {act:?}");
-        } else {
-            apply.wait()?.succeeded().with_context(|| format!("in round {round}"))?;
-        }
-        proxy.heal();
-        late = if arrives_late { gate } else { Gate::default() };
-        ensure!(stack.live_jobs()?.len() <= 1, "two jobs are live in round {round}");
-
-        if recovers || kills == wanted {
-            converge(&stack, &build).with_context(|| format!("after round {round}"))?;
-            stack.journal.read()?.check_state_kept()?;
-            recoveries += 1;
-        }
-        if kills == wanted {
-            break;
-        }
-    }
-    stack.finish_after_failures()?;
-    let history = stack.journal.read()?;
-    println!("{kills} kills and {recoveries} recoveries in {:?}; kills by the last act: {after:?}", began.elapsed());
-    println!("{} jobs counted {} records: {:?}", history.runs.len(), history.records.len(), history.audit());
-    Ok(())
 }

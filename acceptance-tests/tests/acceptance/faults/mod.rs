@@ -1,8 +1,7 @@
 //! Bad days. Each scenario ends with at most one job, every count intact and an empty plan, and takes the way out that
 //! the provider's own message names.
 //!
-//! A sample runs by default, and `cargo xtask test faults -- --ignored` runs the rest. Public scenarios use nothing but
-//! their [`Stack`], so other back ends can run them too.
+//! A sample runs by default, and `cargo xtask test faults -- --ignored` runs the rest.
 
 /// Makes a test of each scenario, under one CLI on one shared session cluster.
 macro_rules! scenarios {
@@ -19,9 +18,10 @@ macro_rules! scenarios {
 }
 
 mod answers;
-pub mod bad_jars;
+mod bad_jars;
 mod broken_jobs;
-pub mod interruptions;
+mod campaign;
+mod interruptions;
 mod kills;
 mod records;
 mod restarts;
@@ -29,13 +29,9 @@ mod rivals;
 mod starts;
 mod unusual;
 
-use std::fs;
-use std::path::Path;
-
 use anyhow::{Context, Result, ensure};
-use serde_json::json;
-use testbed::flink::{Cluster, Rest};
-use testbed::job::{Jar, Run};
+use testbed::flink::{Cluster, Rest, is_snapshot};
+use testbed::job::Run;
 use testbed::proxy::{Fault, Gate, Proxy, Request};
 use testbed::stack::{Stack, VERSION};
 use testbed::terraform::{Outcome, Running};
@@ -88,13 +84,9 @@ fn flink(stack: &Stack) -> Result<&'static Rest> {
     Ok(Cluster::shared(stack.backend().flink_version())?.rest())
 }
 
-fn set_endpoint(stack: &mut Stack, endpoint: &str) {
-    stack.config.provider.set("session", json!({ "endpoint": endpoint }));
-}
-
 fn behind_proxy(stack: &mut Stack) -> Result<Proxy> {
     let proxy = Proxy::before(flink(stack)?.endpoint())?;
-    set_endpoint(stack, proxy.url());
+    stack.config.set_endpoint(proxy.url());
     Ok(proxy)
 }
 
@@ -129,20 +121,17 @@ fn refusal(outcome: Outcome, phrases: &[&str]) -> Result<String> {
     Ok(errors)
 }
 
-/// The value in a message's line `attribute = "value"`.
-fn suggested<'a>(message: &'a str, attribute: &str) -> Result<&'a str> {
-    let value = |line: &'a str| line.trim().strip_prefix(attribute)?.split('"').nth(1);
-    message.lines().find_map(value).with_context(|| format!("no {attribute} is suggested in:\n{message}"))
-}
-
-fn local(path: &str) -> &Path {
-    Path::new(path.trim_start_matches("file:"))
-}
-
 /// The first savepoint or checkpoint that a message names and that exists.
 fn named_snapshot(message: &str) -> Result<&str> {
-    let exists = |path: &&str| local(path).join("_metadata").is_file();
-    message.lines().map(str::trim).find(exists).with_context(|| format!("no snapshot is named in:\n{message}"))
+    let named = message.lines().map(str::trim).find(|line| is_snapshot(line));
+    named.with_context(|| format!("no snapshot is named in:\n{message}"))
+}
+
+/// After a destroy that printed these warnings: nothing runs, and `build` starts from the snapshot that they name.
+fn resume_as_told(stack: &mut Stack, warnings: &str, build: &str) -> Result<()> {
+    stack.check_nothing_runs()?;
+    stack.config.deployment.set("starting_savepoint", named_snapshot(warnings)?);
+    stack.upgrade_to(build).map(drop)
 }
 
 /// The stack's one live job, seen at work, whether or not Terraform's state knows it.
@@ -150,31 +139,4 @@ fn only_job(stack: &Stack) -> Result<Run> {
     let live = stack.live_jobs()?;
     let [job] = &live[..] else { anyhow::bail!("one job should be live, not {live:?}") };
     Ok(stack.journal.await_more(job)?.run(job)?.clone())
-}
-
-fn check_nothing_runs(stack: &Stack) -> Result<()> {
-    let live = stack.live_jobs()?;
-    ensure!(live.is_empty(), "no job should be live, but {live:?} are");
-    Ok(())
-}
-
-/// Applies, and fails unless this build then runs alone.
-fn converge(stack: &Stack, build: &str) -> Result<Run> {
-    let run = stack.deploy()?;
-    ensure!(run.build == build, "build {} runs instead of {build}", run.build);
-    Ok(run)
-}
-
-fn upgrade(stack: &Stack, build: &str) -> Result<Run> {
-    stack.build(&Jar::new(build))?;
-    converge(stack, build)
-}
-
-fn copy_directory(from: &Path, to: &Path) -> Result<()> {
-    fs::create_dir_all(to)?;
-    for entry in fs::read_dir(from)? {
-        let (source, target) = entry.map(|entry| (entry.path(), to.join(entry.file_name())))?;
-        if source.is_dir() { copy_directory(&source, &target)? } else { fs::copy(source, target).map(drop)? }
-    }
-    Ok(())
 }

@@ -1,7 +1,7 @@
 //! A store or a Terraform state that is lost, stale or damaged.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -9,9 +9,7 @@ use testbed::job::{Jar, Quirk, Trigger};
 use testbed::stack::{APPLICATION, DEPLOYMENT, Stack, VERSION};
 
 use super::interruptions::kill_at;
-use super::{
-    check_nothing_runs, converge, copy_directory, flink, named_snapshot, only_job, refusal, suggested, upgrade,
-};
+use super::{flink, named_snapshot, only_job, refusal};
 
 scenarios! {
     sample {
@@ -22,7 +20,7 @@ scenarios! {
     }
     rest {
         a_stale_store_with_a_state_as_stale_does_not_rewind: Terraform V2,
-        nor_does_it_once_the_job_has_ended: OpenTofu V1_20,
+        a_stale_store_does_not_rewind_a_job_that_has_ended: OpenTofu V1_20,
         a_destroy_from_a_stale_store_calls_no_old_savepoint_final: Terraform V1_20,
         a_stale_state_goes_on_from_the_newest_job: OpenTofu V2,
         a_first_apply_killed_before_it_wrote_any_state_is_imported: OpenTofu V2,
@@ -36,20 +34,31 @@ fn store(stack: &Stack) -> PathBuf {
     stack.workspace.path().join(".flink")
 }
 
-fn state_file(stack: &Stack) -> PathBuf {
-    stack.workspace.path().join("terraform.tfstate")
-}
-
 fn application_folder(stack: &Stack, kind: &str) -> Result<PathBuf> {
     Ok(store(stack).join("applications").join(stack.workspace.attribute(APPLICATION, "application_id")?).join(kind))
+}
+
+/// The value in a message's line `attribute = "value"`.
+fn suggested<'a>(message: &'a str, attribute: &str) -> Result<&'a str> {
+    let value = |line: &'a str| line.trim().strip_prefix(attribute)?.split('"').nth(1);
+    message.lines().find_map(value).with_context(|| format!("no {attribute} is suggested in:\n{message}"))
+}
+
+fn copy_directory(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(to)?;
+    for entry in fs::read_dir(from)? {
+        let (source, target) = entry.map(|entry| (entry.path(), to.join(entry.file_name())))?;
+        if source.is_dir() { copy_directory(&source, &target)? } else { fs::copy(source, target).map(drop)? }
+    }
+    Ok(())
 }
 
 /// Deploys, copies the store, upgrades, and puts the copy back. Returns Terraform's state as it was at the copy.
 fn upgrade_and_restore_an_old_store(stack: &Stack) -> Result<Vec<u8>> {
     stack.deploy()?;
-    let (backup, state) = (stack.files().join("backup"), fs::read(state_file(stack))?);
+    let (backup, state) = (stack.files().join("backup"), fs::read(stack.workspace.state_file())?);
     copy_directory(&store(stack), &backup)?;
-    upgrade(stack, "2")?;
+    stack.upgrade_to("2")?;
     fs::remove_dir_all(store(stack))?;
     copy_directory(&backup, &store(stack))?;
     Ok(state)
@@ -103,18 +112,18 @@ fn a_stale_store_is_brought_up_to_date(mut stack: Stack) -> Result<()> {
 }
 
 fn a_stale_store_with_a_state_as_stale_does_not_rewind(mut stack: Stack) -> Result<()> {
-    fs::write(state_file(&stack), upgrade_and_restore_an_old_store(&stack)?)?;
+    fs::write(stack.workspace.state_file(), upgrade_and_restore_an_old_store(&stack)?)?;
     refusal(stack.destroy()?, &["out of date"])?;
     take_over_as_told(&mut stack, "out of date")?;
     stack.finish().map(drop)
 }
 
-fn nor_does_it_once_the_job_has_ended(mut stack: Stack) -> Result<()> {
-    fs::write(state_file(&stack), upgrade_and_restore_an_old_store(&stack)?)?;
+fn a_stale_store_does_not_rewind_a_job_that_has_ended(mut stack: Stack) -> Result<()> {
+    fs::write(stack.workspace.state_file(), upgrade_and_restore_an_old_store(&stack)?)?;
     let by_hand = json!({ "targetDirectory": stack.files().join("by hand") });
     let savepoint = flink(&stack)?.stop(&only_job(&stack)?.job, &by_hand)?;
     refusal(stack.apply()?, &["out of date", "starting_savepoint"])?;
-    check_nothing_runs(&stack)?;
+    stack.check_nothing_runs()?;
     stack.plan()?.succeeded()?.warned_of(&["will refuse", "a later job"])?;
 
     stack.config.deployment.set("starting_savepoint", savepoint);
@@ -123,17 +132,17 @@ fn nor_does_it_once_the_job_has_ended(mut stack: Stack) -> Result<()> {
 }
 
 fn a_destroy_from_a_stale_store_calls_no_old_savepoint_final(stack: Stack) -> Result<()> {
-    fs::write(state_file(&stack), upgrade_and_restore_an_old_store(&stack)?)?;
+    fs::write(stack.workspace.state_file(), upgrade_and_restore_an_old_store(&stack)?)?;
     flink(&stack)?.cancel(&only_job(&stack)?.job)?;
     stack.destroy()?.succeeded()?.warned_of(&["final state is unknown"]).map(drop)
 }
 
 fn a_stale_state_goes_on_from_the_newest_job(stack: Stack) -> Result<()> {
     stack.deploy()?;
-    let old = fs::read(state_file(&stack))?;
-    upgrade(&stack, "2")?;
-    fs::write(state_file(&stack), old)?;
-    upgrade(&stack, "3")?;
+    let old = fs::read(stack.workspace.state_file())?;
+    stack.upgrade_to("2")?;
+    fs::write(stack.workspace.state_file(), old)?;
+    stack.upgrade_to("3")?;
     stack.finish().map(drop)
 }
 
@@ -152,7 +161,7 @@ fn a_damaged_or_newer_record_touches_nothing(stack: Stack) -> Result<()> {
     check_all_is_refused(&stack, &["damaged", &place, "delete it"])?;
 
     fs::remove_file(&newest)?;
-    upgrade(&stack, "2")?;
+    stack.upgrade_to("2")?;
     stack.finish().map(drop)
 }
 
@@ -175,7 +184,7 @@ fn a_lost_state_is_imported_with_the_printed_blocks(mut stack: Stack) -> Result<
     assert_eq!(stack.deploy()?.job, job);
 
     stack.config.extra.clear();
-    upgrade(&stack, "2")?;
+    stack.upgrade_to("2")?;
     stack.finish().map(drop)
 }
 
@@ -183,8 +192,8 @@ fn a_lost_state_of_a_stopped_job_starts_no_empty_one(mut stack: Stack) -> Result
     let job = stack.deploy()?.job;
     flink(&stack)?.cancel(&job)?;
     import_as_told(&mut stack)?;
-    check_nothing_runs(&stack)?;
-    converge(&stack, "1")?;
+    stack.check_nothing_runs()?;
+    stack.converge_on("1")?;
     stack.config.extra.clear();
     stack.finish_after_failures().map(drop)
 }
@@ -192,9 +201,9 @@ fn a_lost_state_of_a_stopped_job_starts_no_empty_one(mut stack: Stack) -> Result
 fn a_first_apply_killed_before_it_wrote_any_state_is_imported(mut stack: Stack) -> Result<()> {
     kill_at(&stack, Trigger::HoldOpen, &[])?;
     // OpenTofu writes its state only now and then, so there may be none to lose.
-    fs::write(state_file(&stack), "")?;
+    fs::write(stack.workspace.state_file(), "")?;
     import_as_told(&mut stack)?;
-    converge(&stack, "1")?;
+    stack.converge_on("1")?;
     stack.config.extra.clear();
     stack.finish_after_failures().map(drop)
 }
@@ -215,6 +224,6 @@ fn a_rollback_whose_jar_is_lost_says_where_the_state_is(stack: Stack) -> Result<
     stack.build(&Jar::new("bad").with(Quirk::RenamesOperator))?;
     named_snapshot(&refusal(stack.apply()?, &["Cannot map", "missing from the store", "No job runs now"])?)?;
 
-    upgrade(&stack, "2")?;
+    stack.upgrade_to("2")?;
     stack.finish().map(drop)
 }

@@ -4,14 +4,14 @@ use std::fs;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use testbed::flink::{Cluster, Version};
+use testbed::flink::{Cluster, Version, local_path};
 use testbed::job::Jar;
 use testbed::proxy::{Gate, Proxy};
 use testbed::stack::{APPLICATION, DEPLOYMENT, Session, Stack};
 use testbed::terraform::Cli;
 use testbed::wait;
 
-use super::{CRITICAL, apply_until, check_nothing_runs, converge, local, refusal, set_endpoint, upgrade};
+use super::{CRITICAL, apply_until, refusal};
 
 /// A cluster whose tasks outlive their JobManager by seconds, not by a minute.
 fn restartable(version: Version) -> Result<Cluster> {
@@ -40,7 +40,7 @@ fn a_restart_during_an_upgrade_loses_nothing() -> Result<()> {
     let mut cluster = restartable(Version::V1_20)?;
     let proxy = Proxy::before(cluster.endpoint())?;
     let mut stack = Stack::new(Cli::OpenTofu, Session::on(&cluster))?;
-    set_endpoint(&mut stack, proxy.url());
+    stack.config.set_endpoint(proxy.url());
     stack.deploy()?;
 
     for (round, (act, hold)) in CRITICAL.into_iter().enumerate() {
@@ -53,7 +53,7 @@ fn a_restart_during_an_upgrade_loses_nothing() -> Result<()> {
         gate.open();
         println!("round {round}: {}", apply.wait()?.0.errors());
         super::only_job(&stack).context(build.clone())?;
-        converge(&stack, &build).context(build)?;
+        stack.converge_on(&build).context(build)?;
     }
     stack.finish_after_failures().map(drop)
 }
@@ -67,16 +67,16 @@ fn a_lost_job_that_cannot_be_traced_is_refused() -> Result<()> {
     cluster.start_job_manager()?;
 
     let another_address = Proxy::before(cluster.endpoint())?;
-    set_endpoint(&mut stack, another_address.url());
+    stack.config.set_endpoint(another_address.url());
     refusal(stack.apply()?, &["started on another cluster", cluster.endpoint()])?;
-    set_endpoint(&mut stack, cluster.endpoint());
+    stack.config.set_endpoint(cluster.endpoint());
 
     // As when only the cluster's machines have the directory mounted.
     let (visible, hidden) = (stack.files().join("savepoints"), stack.files().join("hidden"));
     fs::rename(&visible, &hidden)?;
     let error = refusal(stack.apply()?, &["newest state cannot be found", "starting_savepoint"])?;
     stack.plan()?.succeeded()?.warned_of(&["will refuse"])?;
-    check_nothing_runs(&stack)?;
+    stack.check_nothing_runs()?;
     let _ = fs::remove_dir_all(&visible);
     fs::rename(&hidden, &visible)?;
 
@@ -95,7 +95,7 @@ fn destroying_a_lost_job_says_where_its_state_is() -> Result<()> {
     stack.deploy()?;
     cluster.start_job_manager()?;
     stack.workspace.destroy(&[&format!("-target={DEPLOYMENT}")])?.succeeded()?.warned_of(&["The job is lost"])?;
-    let lost = upgrade(&stack, "2")?.job;
+    let lost = stack.upgrade_to("2")?.job;
 
     cluster.kill_task_manager();
     cluster.start_job_manager()?;
@@ -110,14 +110,14 @@ fn destroying_a_lost_job_says_where_its_state_is() -> Result<()> {
 #[ignore = "slow, and a sample of its kind runs by default"]
 fn a_job_whose_cluster_is_gone_for_good_moves_to_another() -> Result<()> {
     let gone = restartable(Version::V2)?;
-    let mut stack = Stack::new(Cli::Terraform, Session::shared(Version::V2)?)?;
-    set_endpoint(&mut stack, gone.endpoint());
+    let mut stack = Stack::on_session(Cli::Terraform)?;
+    stack.config.set_endpoint(gone.endpoint());
     stack.apply()?.succeeded()?;
     let lost = stack.job_id()?;
     stack.journal.await_progress(&lost)?;
     drop(gone);
 
-    set_endpoint(&mut stack, Cluster::shared(Version::V2)?.endpoint());
+    stack.config.set_endpoint(Cluster::shared(Version::V2)?.endpoint());
     refusal(stack.apply()?, &["started on another cluster", "FLINK_FORCE_DESTROY=1"])?;
     stack.workspace.env("FLINK_FORCE_DESTROY", "1");
     let printed = stack.workspace.destroy(&[&format!("-target={APPLICATION}")])?.succeeded()?.warnings();
@@ -138,9 +138,9 @@ fn a_job_whose_task_manager_died_resumes_from_its_checkpoint() -> Result<()> {
     wait::until("Flink to miss the TaskManager", || Ok(cluster.rest().get("/overview")?["slots-total"] == 0))?;
 
     stack.workspace.destroy(&[&format!("-target={DEPLOYMENT}")])?.succeeded()?;
-    check_nothing_runs(&stack)?;
+    stack.check_nothing_runs()?;
     cluster.start_task_manager()?;
-    upgrade(&stack, "2")?;
+    stack.upgrade_to("2")?;
     assert!(stack.workspace.attribute(DEPLOYMENT, "restored_from")?.contains(&format!("{job}/chk-")));
     stack.finish_after_failures().map(drop)
 }
@@ -152,7 +152,7 @@ fn a_job_that_was_stopped_and_forgotten_needs_its_savepoint_named() -> Result<()
     let mut cluster = restartable(Version::V1_20)?;
     let mut stack = Stack::new(Cli::Terraform, Session::on(&cluster))?;
     stack.deploy()?;
-    let job = upgrade(&stack, "2")?.job;
+    let job = stack.upgrade_to("2")?.job;
     let savepoint = cluster.rest().stop(&job, &json!({ "targetDirectory": stack.files().join("by hand") }))?;
     let checkpoints = stack.files().join("savepoints/checkpoints").join(&job);
     wait::until("Flink to delete the checkpoints", || {
@@ -169,7 +169,7 @@ fn a_job_that_was_stopped_and_forgotten_needs_its_savepoint_named() -> Result<()
 /// The complete checkpoint in the directory that a message names for `job`.
 fn checkpoint_in(message: &str, job: &str) -> Result<String> {
     let named = message.lines().map(str::trim).find(|line| line.starts_with("file:") && line.ends_with(job));
-    let entries = fs::read_dir(local(named.with_context(|| format!("no directory is named in:\n{message}"))?))?;
+    let entries = fs::read_dir(local_path(named.with_context(|| format!("no directory is named in:\n{message}"))?))?;
     let complete = entries.flatten().map(|entry| entry.path()).find(|path| path.join("_metadata").is_file());
     Ok(format!("file://{}", complete.context("there is no checkpoint")?.display()))
 }

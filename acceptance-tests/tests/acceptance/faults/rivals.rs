@@ -11,7 +11,7 @@ use testbed::terraform::Workspace;
 
 use super::records::{forget, paste_import_blocks};
 use super::starts::start_by_hand;
-use super::{Act, apply_until, behind_proxy, converge, only_job, refusal, upgrade};
+use super::{Act, apply_until, behind_proxy, only_job, refusal};
 
 scenarios! {
     sample {
@@ -29,7 +29,7 @@ scenarios! {
 fn rival(stack: &Stack, build: &str) -> Result<Workspace> {
     let rival = Workspace::new(stack.workspace.cli())?;
     rival.write("main.tf", stack.config.to_string())?;
-    rival.write("terraform.tfstate", fs::read(stack.workspace.path().join("terraform.tfstate"))?)?;
+    rival.write("terraform.tfstate", fs::read(stack.workspace.state_file())?)?;
     Jar::new(build).write(stack.backend().flink_version(), &rival.path().join(SOURCE))?;
     Ok(rival)
 }
@@ -56,7 +56,7 @@ fn overtake_at(mut stack: Stack, acts: &[Act]) -> Result<()> {
         gate.open();
         refusal(earlier.wait()?, &["Another run took over"]).context(build.clone())?;
         assert_eq!((only_job(&stack)?.job, winner.build.as_str()), (winner.job, "rival"));
-        converge(&stack, &build)?;
+        stack.converge_on(&build)?;
     }
     stack.finish().map(drop)
 }
@@ -94,7 +94,7 @@ fn a_second_job_of_the_name_holds_up_an_upgrade(stack: Stack) -> Result<()> {
     let second = start_by_hand(&other, None, json!({ "pipeline.name": stack.name() }))?;
     refusal(stack.replace()?, &["Two jobs of this name", &format!("flink cancel {second}")])?;
     stack.backend().cancel(&second)?;
-    upgrade(&stack, "2")?;
+    stack.upgrade_to("2")?;
     stack.finish().map(drop)
 }
 
@@ -114,7 +114,7 @@ fn applies_that_race_leave_one_job(mut stack: Stack) -> Result<()> {
             }
         }
         only_job(&stack)?;
-        converge(&stack, &build)?;
+        stack.converge_on(&build)?;
     }
     stack.finish_after_failures().map(drop)
 }

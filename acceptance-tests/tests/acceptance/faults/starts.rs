@@ -3,10 +3,11 @@
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use testbed::job::{Audit, Jar, Quirk};
-use testbed::stack::{APPLICATION, DEPLOYMENT, Session, Stack, VERSION};
+use testbed::stack::{APPLICATION, DEPLOYMENT, RESOURCES, Session, Stack, VERSION};
+use testbed::terraform::moved_block;
 
 use super::records::take_over_as_told;
-use super::{converge, flink, named_snapshot, only_job, refusal, upgrade};
+use super::{flink, named_snapshot, only_job, refusal};
 
 scenarios! {
     sample {
@@ -49,7 +50,7 @@ fn span(stack: &Stack, job: &str) -> Result<(u64, u64)> {
 fn going_back_to_an_earlier_savepoint_happens_once(mut stack: Stack) -> Result<()> {
     let yesterday = stack.deploy()?.job;
     let checksum = stack.workspace.attribute(VERSION, "source_checksum")?;
-    upgrade(&stack, "2")?;
+    stack.upgrade_to("2")?;
     let resumes_at = span(&stack, &yesterday)?.1 + 1;
 
     stack.workspace.apply(&["-refresh-only"])?.succeeded()?;
@@ -96,7 +97,7 @@ fn a_failed_take_over_is_finished_by_the_next_apply(mut stack: Stack) -> Result<
     stack.config.deployment.set("take_over_job_id", job);
     stack.build(&Jar::new("bad").with(Quirk::RenamesOperator))?;
     named_snapshot(&refusal(stack.apply()?, &["Cannot map", "No job runs now"])?)?;
-    upgrade(&stack, "1")?;
+    stack.upgrade_to("1")?;
     stack.finish().map(drop)
 }
 
@@ -123,7 +124,7 @@ fn a_take_over_that_would_lose_state_is_refused(mut stack: Stack) -> Result<()> 
 fn each_upgrade_mode_starts_where_it_says(mut stack: Stack) -> Result<()> {
     let first = stack.deploy()?.job;
     stack.config.deployment.set("upgrade_mode", "last_state");
-    let second = upgrade(&stack, "2")?.job;
+    let second = stack.upgrade_to("2")?.job;
     assert_eq!(flink(&stack)?.job(&first)?.state, "CANCELED");
     assert!(stack.workspace.attribute(DEPLOYMENT, "restored_from")?.contains(&format!("{first}/chk-")));
     stack.journal.read()?.check_state_kept()?;
@@ -152,7 +153,7 @@ fn state_is_dropped_only_when_that_is_allowed(mut stack: Stack) -> Result<()> {
     stack.journal.read()?.check_exactly_once()?;
 
     stack.config.deployment.set("allow_non_restored_state", true);
-    let job = converge(&stack, "2")?.job;
+    let job = stack.converge_on("2")?.job;
     assert_eq!(span(&stack, &job)?.0, span(&stack, &restarted)?.1 + 1, "the source keeps its position");
     let first = stack.journal.read()?.records.into_iter().find(|record| record.job == job);
     assert_eq!(first.map(|record| record.count), Some(1), "the renamed operator starts empty");
@@ -178,7 +179,7 @@ fn a_failed_start_from_elsewhere_leaves_the_newest_state_standing(mut stack: Sta
         old = restarted;
     }
     stack.config = routine;
-    let job = upgrade(&stack, "2")?.job;
+    let job = stack.upgrade_to("2")?.job;
     let records = stack.journal.read()?.records;
     assert!(records.iter().filter(|record| record.job == job).all(|record| record.count == record.number / 10 + 1));
     stack.workspace.check_plan_is_empty().map(drop)
@@ -193,8 +194,7 @@ fn a_plan_that_would_start_empty_is_refused(mut stack: Stack) -> Result<()> {
     stack.workspace.write("main.tf", renamed(&stack))?;
     refusal(stack.workspace.apply(&[])?, &["already has state", "`moved` block"])?;
 
-    let moved = |from: &str| format!("moved {{\n  from = {from}\n  to = {}\n}}\n", from.replace(".job", ".renamed"));
-    stack.config.extra = [APPLICATION, VERSION, DEPLOYMENT].map(moved).concat();
+    stack.config.extra = RESOURCES.map(|from| moved_block(from, &from.replace(".job", ".renamed"))).concat();
     stack.workspace.write("main.tf", renamed(&stack))?;
     assert!(stack.workspace.plan(&[])?.succeeded()?.changes.values().all(|action| action == "move"));
 

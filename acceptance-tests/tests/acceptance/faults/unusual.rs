@@ -8,7 +8,7 @@ use testbed::stack::{APPLICATION, DEPLOYMENT, Session, Stack};
 use testbed::terraform::Cli;
 use testbed::wait;
 
-use super::{behind_proxy, flink, refusal, upgrade};
+use super::{behind_proxy, flink, refusal};
 
 scenarios! {
     sample {
@@ -89,6 +89,6 @@ fn a_stateless_suspension_still_saves_the_old_job(mut stack: Stack) -> Result<()
 fn forst_is_stopped_in_the_one_format_that_it_has(mut stack: Stack) -> Result<()> {
     stack.config.deployment.set("flink_configuration", json!({ "state.backend.type": "forst" }));
     stack.deploy()?;
-    upgrade(&stack, "2")?;
+    stack.upgrade_to("2")?;
     stack.finish().map(drop)
 }

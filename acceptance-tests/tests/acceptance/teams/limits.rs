@@ -3,10 +3,8 @@
 use std::fs::File;
 
 use anyhow::Result;
-use testbed::stack::{DEPLOYMENT, SOURCE, VERSION};
+use testbed::stack::{DEPLOYMENT, SOURCE, Stack, VERSION};
 use testbed::terraform::Cli;
-
-use super::new_stack;
 
 /// An expression for a list of `count` texts. Terraform's `range` stops at 1,024.
 fn list_of(count: usize, item: &str) -> String {
@@ -15,7 +13,7 @@ fn list_of(count: usize, item: &str) -> String {
 
 #[test]
 fn a_plan_refuses_what_is_past_a_limit() -> Result<()> {
-    let mut stack = new_stack(Cli::Terraform)?;
+    let mut stack = Stack::on_session(Cli::Terraform)?;
     let valid = stack.config.clone();
     let (too_many, mebibyte) = (list_of(10_001, "\"a${i}\""), r#"format("%01048576d", 0)"#);
     for (resource, name, expression, phrase) in [
@@ -38,7 +36,7 @@ fn a_plan_refuses_what_is_past_a_limit() -> Result<()> {
 
 #[test]
 fn as_many_arguments_as_are_allowed_arrive() -> Result<()> {
-    let mut stack = new_stack(Cli::Terraform)?;
+    let mut stack = Stack::on_session(Cli::Terraform)?;
     let many: Vec<_> = (2..10_000).map(|number| format!("argument-{number}")).collect();
     let written = stack.set_arguments(&many.iter().map(String::as_str).collect::<Vec<_>>());
     assert!(stack.deploy()?.arguments == written);

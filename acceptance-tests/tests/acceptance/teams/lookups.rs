@@ -7,8 +7,6 @@ use serde_json::{Value, json};
 use testbed::stack::{APPLICATION, DEPLOYMENT, Stack, VERSION};
 use testbed::terraform::{Cli, REQUIRED_PROVIDERS, Workspace, literal};
 
-use super::new_stack;
-
 const TYPES: [&str; 3] = ["flink_jar_application", "flink_jar_application_version", "flink_jar_application_deployment"];
 
 /// Another configuration, with the same provider and store.
@@ -21,7 +19,7 @@ fn neighbour(stack: &Stack, cli: Cli) -> Result<Workspace> {
 
 #[test]
 fn other_configurations_find_a_job() -> Result<()> {
-    let mut stack = new_stack(Cli::Terraform)?;
+    let mut stack = Stack::on_session(Cli::Terraform)?;
     stack.config.application.set("project", "shop");
     stack.config.deployment.set("parallelism", 2);
     stack.config.extra = r#"resource "flink_jar_application" "idle" { name = "idle" }"#.to_owned();

@@ -9,12 +9,6 @@ mod stores;
 
 use anyhow::Result;
 use testbed::flink::{Cluster, Version};
-use testbed::stack::{Session, Stack};
-use testbed::terraform::Cli;
-
-fn new_stack(cli: Cli) -> Result<Stack> {
-    Stack::new(cli, Session::shared(Version::V2)?)
-}
 
 /// nginx's directives to serve the shared cluster under `/team-a/flink/`, for requests that pass `checks`.
 fn flink_behind(checks: &str) -> Result<String> {

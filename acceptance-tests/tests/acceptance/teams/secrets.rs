@@ -8,10 +8,10 @@ use testbed::flink::Version;
 use testbed::job::{Jar, Quirk};
 use testbed::nginx::{Authority, Nginx};
 use testbed::s3::{S3, WRITER};
-use testbed::stack::DEPLOYMENT;
+use testbed::stack::{DEPLOYMENT, Stack};
 use testbed::terraform::{Cli, Outcome, Workspace};
 
-use super::{flink_behind, new_stack};
+use super::flink_behind;
 
 const OLD: [&str; 3] = ["--password", "old-marker \"é\"", "--url=jdbc:postgresql://db/?password=marker-in-url"];
 const NEW: [&str; 3] = ["--password", "new-marker\nsecond-marker", "marker"];
@@ -41,7 +41,8 @@ fn check_silent(workspace: &Workspace, outcome: Outcome, forbidden: &[&str]) -> 
 
 #[test]
 fn no_secret_is_logged_or_shown_even_when_a_server_echoes_it() -> Result<()> {
-    let (mut stack, authority, bucket) = (new_stack(Cli::Terraform)?, Authority::new()?, S3::shared()?.bucket()?);
+    let (mut stack, authority, bucket) =
+        (Stack::on_session(Cli::Terraform)?, Authority::new()?, S3::shared()?.bucket()?);
     let echo = r#"location /echo/ { return 503 '{"errors": ["echo $http_authorization $http_x_key"]}'; }"#;
     let gateway = Nginx::https(&authority, &format!("ssl_verify_client on; {echo} {}", flink_behind("")?))?;
     let publish = |jar: Jar| jar.write(Version::V2, &gateway.root().join("job.jar"));
@@ -117,7 +118,7 @@ fn no_secret_is_logged_or_shown_even_when_a_server_echoes_it() -> Result<()> {
 
 #[test]
 fn ordinary_arguments_are_not_logged_and_a_short_secret_spoils_no_path() -> Result<()> {
-    let mut stack = new_stack(Cli::OpenTofu)?;
+    let mut stack = Stack::on_session(Cli::OpenTofu)?;
     stack.set_arguments(&["--topic", "plain-argument"]);
     stack.config.deployment.set("flink_configuration", json!({ "my.option": "plain-option" }));
     stack.config.deployment.set("secret_args", ["--user", "savepoints"]);

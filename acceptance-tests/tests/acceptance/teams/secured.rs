@@ -7,14 +7,14 @@ use serde_json::json;
 use testbed::job::Jar;
 use testbed::nginx::{Authority, Nginx};
 use testbed::ports;
-use testbed::stack::DEPLOYMENT;
+use testbed::stack::{DEPLOYMENT, Stack};
 use testbed::terraform::Cli;
 
-use super::{flink_behind, new_stack};
+use super::flink_behind;
 
 #[test]
 fn a_job_is_upgraded_through_a_forward_proxy_and_a_gateway_that_checks_everything() -> Result<()> {
-    let (mut stack, authority) = (new_stack(Cli::Terraform)?, Authority::new()?);
+    let (mut stack, authority) = (Stack::on_session(Cli::Terraform)?, Authority::new()?);
     let checks = "if ($http_authorization != 'Bearer right') { return 401; } if ($http_x_team != a) { return 403; }";
     let gateway = Nginx::https(&authority, &format!("ssl_verify_client on; {}", flink_behind(checks)?))?;
     let forward = Nginx::http(&format!("tunnel_pass 127.0.0.1:{};", gateway.port()))?;
@@ -49,14 +49,13 @@ fn a_job_is_upgraded_through_a_forward_proxy_and_a_gateway_that_checks_everythin
     stack.plan()?.failed_with(&["the proxy in HTTPS_PROXY failed"])?;
 
     stack.workspace.env("HTTPS_PROXY", forward.url());
-    stack.build(&Jar::new("2"))?;
-    assert_eq!(stack.deploy()?.build, "2");
+    stack.upgrade_to("2")?;
     stack.finish().map(drop)
 }
 
 #[test]
 fn a_gateway_with_a_password_a_login_page_and_a_size_limit_is_understood() -> Result<()> {
-    let mut stack = new_stack(Cli::OpenTofu)?;
+    let mut stack = Stack::on_session(Cli::OpenTofu)?;
     let flink = flink_behind("auth_basic Flink; auth_basic_user_file root/users; client_max_body_size 1m;")?;
     let gateway = Nginx::http(&format!(
         "{flink}

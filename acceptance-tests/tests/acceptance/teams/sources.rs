@@ -6,10 +6,8 @@ use testbed::flink::Version;
 use testbed::job::{Jar, Quirk};
 use testbed::nginx::{Authority, Nginx};
 use testbed::s3::{READER, S3};
-use testbed::stack::{DEPLOYMENT, VERSION};
+use testbed::stack::{DEPLOYMENT, Stack, VERSION};
 use testbed::terraform::{Cli, literal};
-
-use super::new_stack;
 
 fn downloads(server: &Nginx) -> Result<usize> {
     Ok(server.take_requests()?.iter().filter(|request| request.starts_with("GET")).count())
@@ -17,7 +15,8 @@ fn downloads(server: &Nginx) -> Result<usize> {
 
 #[test]
 fn remote_jars_are_downloaded_only_when_they_change() -> Result<()> {
-    let (mut stack, authority, bucket) = (new_stack(Cli::Terraform)?, Authority::new()?, S3::shared()?.bucket()?);
+    let (mut stack, authority, bucket) =
+        (Stack::on_session(Cli::Terraform)?, Authority::new()?, S3::shared()?.bucket()?);
     let repository = Nginx::https(&authority, "if ($http_private_token != right) { return 401; }")?;
     let s3 = S3::shared()?.behind_nginx("")?;
     let jar = |build| Jar::new(build).with(Quirk::NeedsLibraries);
@@ -42,7 +41,7 @@ fn remote_jars_are_downloaded_only_when_they_change() -> Result<()> {
     assert_eq!([downloads(&repository)?, downloads(&s3)?], [0, 0]);
 
     publish("22")?;
-    assert_eq!(stack.deploy()?.build, "22");
+    stack.converge_on("22")?;
     assert_eq!([downloads(&repository)?, downloads(&s3)?], [2, 1]);
 
     let checksum = stack.workspace.attribute(VERSION, "source_checksum")?;
@@ -56,13 +55,13 @@ fn remote_jars_are_downloaded_only_when_they_change() -> Result<()> {
     stack.apply()?.failed_with(&["job.jar has the SHA-256", "source_checksum"])?;
     assert_eq!(stack.live_jobs()?, [job]);
     stack.config.version.remove("source_checksum");
-    assert_eq!(stack.deploy()?.build, "333");
+    stack.converge_on("333")?;
     stack.finish().map(drop)
 }
 
 #[test]
 fn a_rebuilt_jar_is_planned_while_the_providers_settings_are_unknown() -> Result<()> {
-    let mut stack = new_stack(Cli::OpenTofu)?;
+    let mut stack = Stack::on_session(Cli::OpenTofu)?;
     let region = |name: &str| format!("resource \"terraform_data\" \"region\" {{ input = {} }}", literal(name));
     stack.config.provider.set_expression("store_options", "{ aws_region = terraform_data.region.output }");
     stack.config.extra = region("north");

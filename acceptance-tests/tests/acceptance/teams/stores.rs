@@ -8,8 +8,6 @@ use testbed::s3::{Key, READER, REGION, S3, WRITER};
 use testbed::stack::{DEPLOYMENT, SOURCE, Stack};
 use testbed::terraform::{Cli, Workspace};
 
-use super::new_stack;
-
 /// As CI gives credentials. A saved plan would hold those of the provider block.
 fn log_in(workspace: &mut Workspace, key: Key) -> Result<()> {
     workspace.env("AWS_ENDPOINT_URL", S3::shared()?.endpoint()).env("AWS_REGION", REGION).env("CI", "true");
@@ -29,7 +27,7 @@ fn another_runner(stack: &Stack, files: &[&str]) -> Result<Workspace> {
 
 #[test]
 fn a_local_store_moves_into_a_bucket_where_one_runner_plans_and_another_applies() -> Result<()> {
-    let (mut stack, bucket) = (new_stack(Cli::Terraform)?, S3::shared()?.bucket()?);
+    let (mut stack, bucket) = (Stack::on_session(Cli::Terraform)?, S3::shared()?.bucket()?);
     stack.deploy()?;
 
     log_in(&mut stack.workspace, READER)?;
@@ -68,7 +66,7 @@ fn a_local_store_moves_into_a_bucket_where_one_runner_plans_and_another_applies(
 
 #[test]
 fn a_saved_plan_deploys_no_other_jar_than_the_one_that_it_saw() -> Result<()> {
-    let (mut stack, bucket) = (new_stack(Cli::OpenTofu)?, S3::shared()?.bucket()?);
+    let (mut stack, bucket) = (Stack::on_session(Cli::OpenTofu)?, S3::shared()?.bucket()?);
     log_in(&mut stack.workspace, WRITER)?;
     stack.config.provider.set("store", bucket.url(""));
     stack.deploy()?;
@@ -91,7 +89,7 @@ fn a_saved_plan_deploys_no_other_jar_than_the_one_that_it_saw() -> Result<()> {
 /// Terraform's own lock would prevent this, so each apply has a copy of the state.
 #[test]
 fn two_applies_that_race_leave_one_job_with_all_its_state() -> Result<()> {
-    let (mut stack, bucket) = (new_stack(Cli::Terraform)?, S3::shared()?.bucket()?);
+    let (mut stack, bucket) = (Stack::on_session(Cli::Terraform)?, S3::shared()?.bucket()?);
     log_in(&mut stack.workspace, WRITER)?;
     stack.config.provider.set("store", bucket.url("flink"));
     stack.deploy()?;
@@ -122,7 +120,7 @@ fn two_applies_that_race_leave_one_job_with_all_its_state() -> Result<()> {
 
 #[test]
 fn nothing_starts_without_a_store_that_lasts_and_takes_turns() -> Result<()> {
-    let mut stack = new_stack(Cli::Terraform)?;
+    let mut stack = Stack::on_session(Cli::Terraform)?;
     for variable in ["CI", "TF_IN_AUTOMATION"] {
         stack.workspace.env(variable, "1");
         stack.apply()?.failed_with(&["No store is configured", "FLINK_STORE"])?;

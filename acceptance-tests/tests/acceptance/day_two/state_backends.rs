@@ -24,6 +24,6 @@ fn state_is_rescaled_and_changes_backend(mut stack: Stack) -> Result<()> {
 
     stack.build(&Jar::new("2"))?;
     stack.config.deployment.set("savepoint_format", "Canonical");
-    assert_eq!(stack.deploy()?.build, "2");
+    stack.converge_on("2")?;
     stack.finish().map(drop)
 }

@@ -1,12 +1,15 @@
 //! A real nginx on loopback, as a reverse proxy, a forward proxy or a web server, and a private CA for it.
 
+mod authority;
+
 use std::fs;
 use std::io::Read;
 use std::net::{Ipv4Addr, Shutdown, TcpStream};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+pub use authority::{Authority, Certificate};
 
 use crate::process::{Process, Scratch};
 use crate::tools::Package;
@@ -31,13 +34,12 @@ impl Nginx {
     /// The same over TLS, with a certificate for `localhost` and `127.0.0.1`. To demand a client certificate from the
     /// same authority, add `ssl_verify_client on;`.
     pub fn https(authority: &Authority, directives: &str) -> Result<Self> {
-        Self::https_as(authority.issue("server", "serverAuth")?, authority, directives)
+        Self::https_as(authority.server()?, authority, directives)
     }
 
     /// With the authority's own certificate, as `openssl req -x509` makes one. It is for `localhost` alone.
     pub fn self_signed(authority: &Authority, directives: &str) -> Result<Self> {
-        let own = Certificate { certificate: authority.path(), key: authority.path().with_extension("key") };
-        Self::https_as(own, authority, directives)
+        Self::https_as(authority.own(), authority, directives)
     }
 
     fn https_as(
@@ -74,7 +76,7 @@ impl Nginx {
         nginx.env_clear().args(["-c", "nginx.conf", "-e", "stderr", "-p"]).arg(scratch.path());
         let mut process = Process::spawn_logged(&mut nginx, &log)?;
         wait::until("nginx to listen", || {
-            ensure!(process.is_running()?, "it ended:\n{}", fs::read_to_string(&log)?);
+            process.check_running()?;
             Ok(TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok())
         })?;
         Ok(Self { url: format!("{scheme}://127.0.0.1:{port}"), port, _process: process, scratch })
@@ -104,48 +106,4 @@ impl Nginx {
         fs::write(log, "")?;
         Ok(requests)
     }
-}
-
-/// A private certificate authority.
-pub struct Authority(Scratch);
-
-/// Two PEM files.
-pub struct Certificate {
-    pub certificate: PathBuf,
-    pub key: PathBuf,
-}
-
-impl Authority {
-    pub fn new() -> Result<Self> {
-        let authority = Self(Scratch::new("ca")?);
-        certify(authority.0.path(), "authority", &["-addext", "subjectAltName=DNS:localhost"])?;
-        Ok(authority)
-    }
-
-    /// Its own certificate, as a PEM file.
-    pub fn path(&self) -> PathBuf {
-        self.0.path().join("authority.pem")
-    }
-
-    pub fn client(&self) -> Result<Certificate> {
-        self.issue("client", "clientAuth")
-    }
-
-    fn issue(&self, name: &str, usage: &str) -> Result<Certificate> {
-        let usage = format!("extendedKeyUsage={usage}");
-        let extensions = ["basicConstraints=CA:FALSE", "subjectAltName=DNS:localhost,IP:127.0.0.1", &usage];
-        let mut options = vec!["-CA", "authority.pem", "-CAkey", "authority.key"];
-        options.extend(extensions.iter().flat_map(|extension| ["-addext", extension]));
-        certify(self.0.path(), name, &options)
-    }
-}
-
-fn certify(directory: &Path, name: &str, options: &[&str]) -> Result<Certificate> {
-    let (certificate, key) = (directory.join(format!("{name}.pem")), directory.join(format!("{name}.key")));
-    let mut openssl = Command::new(NGINX.program("openssl")?);
-    openssl.current_dir(directory).args(["req", "-x509", "-noenc", "-days", "2", "-subj", &format!("/CN={name}")]);
-    openssl.args(["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256"]).args(options);
-    let output = openssl.arg("-out").arg(&certificate).arg("-keyout").arg(&key).output()?;
-    ensure!(output.status.success(), "openssl failed:\n{}", String::from_utf8_lossy(&output.stderr));
-    Ok(Certificate { certificate, key })
 }
