@@ -1,79 +1,113 @@
 //! Tells a jar from other files, and finds its manifest.
+//!
+//! This reads with `rawzip`, which streams the list of entries. `zip` holds it, and a fat jar's takes 100 MB.
 
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::fs::File;
+use std::io::{self, Read};
 
-use zip::ZipArchive;
-use zip::result::ZipError;
+use flate2::read::DeflateDecoder;
+use rawzip::{CompressionMethod, ErrorKind, FileReader, ReaderAt, ZipArchive, ZipArchiveEntryWayfinder};
 
 use super::error::{Fault, NotAJar};
 use super::manifest;
 
 const ENTRY_SIGNATURE: &[u8] = b"PK\x03\x04";
-const END_SIGNATURE: &[u8] = b"PK\x05\x06";
-/// The record that ends a zip file has 22 bytes and a comment of up to 65,535.
+/// The record that ends a zip file has 22 bytes and a comment of up to 65,535. Like Java, look no further for it.
 const MAX_END_RECORD_BYTES: u64 = 22 + 65_535;
+/// Where that record says how far from the archive's start its list of entries is.
+const DIRECTORY_OFFSET_AT: u64 = 16;
+/// Room for an entry's name, extra fields and comment, of up to 65,535 bytes each.
+const BUFFER_BYTES: usize = 256 << 10;
 /// Java's own limit.
 const MAX_MANIFEST_BYTES: u64 = 16_000_000;
 
+type Archive = ZipArchive<FileReader>;
+
 /// Checks that `file` is a whole jar, and returns its main class.
-pub(super) fn examine(mut file: impl Read + Seek) -> Result<Option<String>, Fault> {
-    let size = file.seek(SeekFrom::End(0)).map_err(Fault::Unreadable)?;
-    let head = read_at(&mut file, 0, 1024)?;
-    // Like Java, look only at the tail. The zip library would search on, through gigabytes if need be.
-    let tail = read_at(&mut file, size.saturating_sub(MAX_END_RECORD_BYTES), MAX_END_RECORD_BYTES)?;
-    if !tail.windows(END_SIGNATURE.len()).any(|window| window == END_SIGNATURE) {
-        return Err(resemblance(&head).into());
-    }
-    let mut archive = ZipArchive::new(BufReader::new(file)).map_err(|error| match resemblance(&head) {
-        NotAJar::Truncated | NotAJar::Unknown => damaged(error),
-        other => other.into(),
+pub(super) fn examine(file: &File) -> Result<Option<String>, Fault> {
+    let size = file.metadata().map_err(Fault::Unreadable)?.len();
+    let reader = FileReader::from(file.try_clone().map_err(Fault::Unreadable)?);
+    let (mut head, mut buffer) = (vec![0; size.min(1024) as usize], vec![0; BUFFER_BYTES]);
+    reader.read_exact_at(&mut head, 0).map_err(Fault::Unreadable)?;
+
+    let located = ZipArchive::with_max_search_space(MAX_END_RECORD_BYTES).locate_in_reader(reader, &mut buffer, size);
+    let archive = located.map_err(|(_, error)| match (error.kind(), resemblance(&head)) {
+        (ErrorKind::MissingEndOfCentralDirectory, other) => other.into(),
+        (_, NotAJar::Truncated | NotAJar::Unknown) => damaged(error),
+        (_, other) => other.into(),
     })?;
-    if head.starts_with(ENTRY_SIGNATURE) && archive.offset() > 0 {
+    if head.starts_with(ENTRY_SIGNATURE) && has_prefix(&archive)? {
         // The end that was found is that of a jar nested in this one.
         return Err(NotAJar::Truncated.into());
     }
-    if archive.is_empty() {
-        return Err(NotAJar::Empty.into());
+    match find_manifest(&archive, &mut buffer)? {
+        Some((method, entry)) => Ok(manifest::main_class(&read_manifest(&archive, method, entry)?)),
+        None => Ok(None),
     }
-    let manifests =
-        archive.file_names_raw().enumerate().filter(|(_, name)| name.eq_ignore_ascii_case(b"META-INF/MANIFEST.MF"));
-    let Some((index, _)) = manifests.last() else {
-        return wrapped_jar(&archive).map_or(Ok(None), |name| Err(NotAJar::Wrapped(name).into()));
+}
+
+fn has_prefix(archive: &Archive) -> Result<bool, Fault> {
+    let mut stated = [0; 4];
+    let read = archive.get_ref().read_exact_at(&mut stated, archive.eocd_offset() + DIRECTORY_OFFSET_AT);
+    read.map(|()| u64::from(u32::from_le_bytes(stated)) < archive.directory_offset().min(u32::MAX.into()))
+        .map_err(Fault::Unreadable)
+}
+
+/// Of several, the last counts. Without one, the archive must still hold something that Flink could load.
+fn find_manifest(
+    archive: &Archive,
+    buffer: &mut [u8],
+) -> Result<Option<(CompressionMethod, ZipArchiveEntryWayfinder)>, Fault> {
+    let (mut manifest, mut first_jar, mut has_code, mut is_empty) = (None, None, false, true);
+    let mut entries = archive.entries(buffer);
+    while let Some(entry) = entries.next_entry().map_err(damaged)? {
+        let path = entry.file_path();
+        let (name, is_jar) = (path.as_bytes(), path.as_bytes().ends_with(b".jar"));
+        if name.eq_ignore_ascii_case(b"META-INF/MANIFEST.MF") {
+            manifest = Some((entry.compression_method(), entry.wayfinder()));
+        } else if is_jar && first_jar.is_none() {
+            first_jar = Some(String::from_utf8_lossy(name).into_owned());
+        }
+        has_code |= name.ends_with(b".class") || (is_jar && name.starts_with(b"lib/"));
+        is_empty = false;
+    }
+    match first_jar {
+        _ if is_empty => Err(NotAJar::Empty.into()),
+        // CI systems hand out build results zipped.
+        Some(name) if manifest.is_none() && !has_code => Err(NotAJar::Wrapped(name).into()),
+        _ => Ok(manifest),
+    }
+}
+
+fn read_manifest(archive: &Archive, method: CompressionMethod, at: ZipArchiveEntryWayfinder) -> Result<Vec<u8>, Fault> {
+    let entry = archive.get_entry(at).map_err(damaged)?;
+    let content: Box<dyn Read> = match method {
+        CompressionMethod::STORE => Box::new(entry.reader()),
+        CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(entry.reader())),
+        other => return Err(NotAJar::Damaged(format!("Java cannot unpack {other}")).into()),
     };
     let mut text = Vec::new();
-    let entry = archive.by_index(index).map_err(damaged)?;
-    entry.take(MAX_MANIFEST_BYTES + 1).read_to_end(&mut text).map_err(|error| damaged(error.into()))?;
+    entry.verifying_reader(content).take(MAX_MANIFEST_BYTES + 1).read_to_end(&mut text).map_err(failed_read)?;
     if text.len() as u64 > MAX_MANIFEST_BYTES {
         return Err(NotAJar::HugeManifest(MAX_MANIFEST_BYTES / 1_000_000).into());
     }
-    Ok(manifest::main_class(&text))
+    Ok(text)
 }
 
-fn read_at(file: &mut (impl Read + Seek), offset: u64, limit: u64) -> Result<Vec<u8>, Fault> {
-    let mut bytes = Vec::new();
-    file.seek(SeekFrom::Start(offset))
-        .and_then(|_| file.take(limit).read_to_end(&mut bytes))
-        .map_err(Fault::Unreadable)?;
-    Ok(bytes)
-}
-
-fn damaged(error: ZipError) -> Fault {
-    match error {
-        ZipError::Io(error) if error.raw_os_error().is_some() && error.kind() != io::ErrorKind::InvalidInput => {
-            Fault::Unreadable(error)
-        }
-        ZipError::Io(error) => NotAJar::Damaged(error.to_string()).into(),
+fn damaged(error: rawzip::Error) -> Fault {
+    match error.into_kind() {
+        ErrorKind::IO(error) => failed_read(error),
         other => NotAJar::Damaged(other.to_string()).into(),
     }
 }
 
-/// CI systems hand out build results zipped: a jar inside, and nothing that Flink would load.
-fn wrapped_jar(archive: &ZipArchive<impl Read + Seek>) -> Option<String> {
-    let is_jar = |name: &[u8]| name.ends_with(b".jar");
-    if archive.file_names_raw().any(|name| name.ends_with(b".class") || name.starts_with(b"lib/") && is_jar(name)) {
-        return None;
+/// Only the operating system's errors are the disk's fault, and not its refusal of an offset that the archive gave.
+pub(super) fn failed_read(error: io::Error) -> Fault {
+    if error.raw_os_error().is_some() && error.kind() != io::ErrorKind::InvalidInput {
+        Fault::Unreadable(error)
+    } else {
+        NotAJar::Damaged(error.to_string()).into()
     }
-    archive.file_names_raw().find(|name| is_jar(name)).map(|name| String::from_utf8_lossy(name).into_owned())
 }
 
 /// What a file that is no zip archive looks like, going by its first bytes.

@@ -11,7 +11,7 @@ use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, DateTime, System, ZipArchive, ZipWriter};
 
 use super::error::Fault;
-use super::{Inspection, spool};
+use super::{Inspection, archive, spool};
 
 /// A jar ready to be deployed, in a temporary file of our own that is deleted when this is dropped.
 #[derive(Debug)]
@@ -39,21 +39,31 @@ pub(super) struct Part {
 }
 
 /// The same content gives the same bytes, whatever the files' names and times and whatever the machine.
-pub(super) fn pack(job: Part, libraries: Vec<Part>, abandoned: &CancellationToken) -> Result<StagedJar, Fault> {
+pub(super) fn pack(
+    job: Part,
+    libraries: Vec<Part>,
+    directory: &Path,
+    abandoned: &CancellationToken,
+) -> Result<StagedJar, Fault> {
     let (path, whole) = if libraries.is_empty() {
         (job.path, job.inspection.clone())
     } else {
         Fault::check_size(libraries.iter().chain([&job]).map(|part| part.inspection.size).sum())?;
-        let (file, path) = NamedTempFile::with_suffix(".jar").map_err(Fault::WorkingCopy)?.into_parts();
-        nest(&job, &libraries, &file).map_err(|error| Fault::WorkingCopy(error.into()))?;
+        let (file, path) = working_copy(directory)?;
+        let archive = ZipArchive::new(BufReader::new(File::open(&job.path).map_err(Fault::WorkingCopy)?));
+        nest(archive.map_err(|error| archive::failed_read(error.into()))?, &libraries, &file)
+            .map_err(|error| Fault::WorkingCopy(error.into()))?;
         (path, spool::hash(&file, io::sink(), abandoned)?)
     };
     let libraries = libraries.into_iter().map(|library| library.inspection).collect();
     Ok(StagedJar { path, checksum: whole.checksum, size: whole.size, source: job.inspection, libraries })
 }
 
-fn nest(job: &Part, libraries: &[Part], output: &File) -> ZipResult<()> {
-    let job = ZipArchive::new(BufReader::new(File::open(&job.path)?))?;
+pub(super) fn working_copy(directory: &Path) -> Result<(File, TempPath), Fault> {
+    NamedTempFile::with_suffix_in(".jar", directory).map(NamedTempFile::into_parts).map_err(Fault::WorkingCopy)
+}
+
+fn nest(job: ZipArchive<BufReader<File>>, libraries: &[Part], output: &File) -> ZipResult<()> {
     let names: Vec<_> = libraries.iter().enumerate().map(|(index, library)| free_name(&job, index, library)).collect();
     let mut writer = ZipWriter::new(BufWriter::with_capacity(256 << 10, output));
     writer.merge_archive(job)?;

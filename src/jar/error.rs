@@ -34,7 +34,8 @@ pub enum JarError {
     #[error("there are more than {MAX_LIBRARIES} libraries. Merge some of them into one jar")]
     TooManyLibraries,
     #[error(
-        "cannot make a working copy of the jar in {directory}: {0}. Free some space there, or point TMPDIR elsewhere",
+        "cannot make a working copy of the jar: {0}. Free some space in a local `store`, and in {directory} or wherever you \
+         point TMPDIR",
         directory = std::env::temp_dir().display()
     )]
     WorkingCopy(io::Error),

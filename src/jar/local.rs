@@ -3,15 +3,17 @@
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::Path;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use tokio_util::sync::CancellationToken;
 
 use super::error::{Fault, NotAJar};
 use super::{Inspection, archive, spool};
 
-/// The coarsest clock of any file system. A file this fresh could change again and keep its times.
-const CLOCK_TICK: Duration = Duration::from_secs(2);
+/// Within one tick of its file system's clock, a file can change again and keep its times.
+const FINE_TICK: Duration = Duration::from_millis(20);
+/// The longest tick of any file system that counts whole seconds.
+const COARSE_TICK: Duration = Duration::from_secs(2);
 
 /// Differs whenever a file's content may have changed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -29,7 +31,8 @@ impl Stamp {
         use std::os::unix::fs::MetadataExt;
         let modified = metadata.modified().ok()?;
         let age = modified.elapsed().unwrap_or_else(|ahead| ahead.duration());
-        (age > CLOCK_TICK).then(|| Self {
+        let has_fraction = modified.duration_since(UNIX_EPOCH).is_ok_and(|time| time.subsec_nanos() > 0);
+        (age > if has_fraction { FINE_TICK } else { COARSE_TICK }).then(|| Self {
             size: metadata.len(),
             modified,
             #[cfg(unix)]
@@ -66,4 +69,18 @@ pub(super) fn inspect(
     let main_class = archive::examine(&file)?;
     tracing::debug!(jar = %path.display(), "hashing");
     Ok((stamp, Inspection { main_class, ..spool::hash(&file, io::sink(), abandoned)? }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_jar_that_was_just_built_is_recognised_unless_its_clock_counts_whole_seconds() -> io::Result<()> {
+        let (file, now) = (tempfile::tempfile()?, SystemTime::now());
+        let is_stamped = |modified| file.set_modified(modified).and(file.metadata()).map(|it| Stamp::of(&it).is_some());
+        assert!(is_stamped(now - Duration::from_millis(100))?);
+        assert!(!is_stamped(UNIX_EPOCH + Duration::from_secs(now.duration_since(UNIX_EPOCH).unwrap().as_secs() + 1))?);
+        Ok(())
+    }
 }

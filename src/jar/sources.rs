@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
 use futures::{StreamExt, TryStreamExt};
 use parking_lot::Mutex;
-use tempfile::NamedTempFile;
 use tokio::sync::{OwnedMutexGuard, OwnedSemaphorePermit, Semaphore};
 
 use super::bundle::{self, Part};
@@ -133,24 +133,28 @@ impl Sources {
         Some((download, self.0.download_space.clone().try_acquire_many_owned(mib).ok()?))
     }
 
-    /// Makes a private copy of the job's jar with `libraries` nested in it, from exactly the planned bytes.
-    pub async fn stage(&self, job: &Planned, libraries: &[Planned]) -> Result<StagedJar, StageError> {
+    /// Makes a private copy in `directory` of the job's jar with `libraries` nested in it, from exactly the planned bytes.
+    pub async fn stage(&self, job: &Planned, libraries: &[Planned], directory: &Path) -> Result<StagedJar, StageError> {
         if libraries.len() > MAX_LIBRARIES {
             return Err(StageError { input: Input::Library(MAX_LIBRARIES), error: JarError::TooManyLibraries });
         }
-        let job_part = self.part(job, Input::Source).await?;
-        let parts: Vec<_> =
-            libraries.iter().enumerate().map(|(index, library)| self.part(library, Input::Library(index))).collect();
+        let job_part = self.part(job, Input::Source, directory).await?;
+        let parts: Vec<_> = libraries
+            .iter()
+            .enumerate()
+            .map(|(index, library)| self.part(library, Input::Library(index), directory))
+            .collect();
         let parts = futures::stream::iter(parts).buffered(PARALLEL_LIBRARIES).try_collect().await?;
-        spool::blocking(move |abandoned| bundle::pack(job_part, parts, abandoned))
+        let directory = directory.to_owned();
+        spool::blocking(move |abandoned| bundle::pack(job_part, parts, &directory, abandoned))
             .await
             .map_err(|fault| StageError { input: Input::Source, error: fault.about(&job.source) })
     }
 
-    async fn part(&self, planned: &Planned, input: Input) -> Result<Part, StageError> {
+    async fn part(&self, planned: &Planned, input: Input, directory: &Path) -> Result<Part, StageError> {
         let Planned { source, checksum } = planned;
         let expected = checksum.as_deref().map(|written| written.trim().to_ascii_lowercase());
-        let error = match (self.copy(source, expected.as_deref()).await, expected) {
+        let error = match (self.copy(source, expected.as_deref(), directory).await, expected) {
             (Ok(part), Some(expected)) if part.inspection.checksum != expected => {
                 JarError::Changed { jar: source.to_string(), expected, found: part.inspection.checksum }
             }
@@ -160,8 +164,8 @@ impl Sources {
         Err(StageError { input, error })
     }
 
-    async fn copy(&self, source: &Source, expected: Option<&str>) -> Result<Part, Fault> {
-        let (copy, path) = NamedTempFile::with_suffix(".jar").map_err(Fault::WorkingCopy)?.into_parts();
+    async fn copy(&self, source: &Source, expected: Option<&str>, directory: &Path) -> Result<Part, Fault> {
+        let (copy, path) = bundle::working_copy(directory)?;
         let inspection = if let Source::File(original) = source {
             let original = original.clone();
             spool::blocking(move |abandoned| spool::copy(&local::open(&original)?, &copy, abandoned)).await?

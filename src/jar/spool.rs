@@ -94,5 +94,5 @@ pub(super) async fn receive(body: impl Stream<Item = Result<Bytes, Fault>>, copy
     let (written, read) = tokio::join!(write, read);
     read?;
     let (hashed, copy) = written?;
-    Ok(Inspection { main_class: blocking(move |_| archive::examine(copy)).await?, ..hashed })
+    Ok(Inspection { main_class: blocking(move |_| archive::examine(&copy)).await?, ..hashed })
 }

@@ -66,7 +66,7 @@ impl Backend {
         fn written<M: Model>(config: &M) -> impl Iterator<Item = &'static str> {
             let mut fields = Fields::default();
             config.write_fields(&mut fields);
-            let names = M::attributes().into_iter().map(|attribute| attribute.name());
+            let names = M::attributes().iter().map(|attribute| attribute.name());
             names.filter(move |name| fields.get(*name).is_some_and(asks_for_something))
         }
         for name in written(config).chain([type_name]) {

@@ -1,5 +1,7 @@
 //! Applications, their versions, and the ledger that each application has.
 
+use std::path::PathBuf;
+
 use async_trait::async_trait;
 use jiff::Timestamp;
 use schemars::JsonSchema;
@@ -104,7 +106,7 @@ pub struct FileInfo {
 /// A checked jar on disk, about to become a version.
 #[derive(Clone, Debug)]
 pub struct NewVersion {
-    pub path: std::path::PathBuf,
+    pub path: PathBuf,
     pub sha256: String,
     pub size: u64,
     pub source_checksum: String,
@@ -117,6 +119,7 @@ pub struct NewVersion {
 pub trait Catalog: Send + Sync {
     async fn create_application(&self, scope: &Scope, name: &str) -> Result<Application>;
 
+    /// The answer may be a moment old. What acts on a job goes by the [`Journal`] instead.
     async fn application(&self, key: &ApplicationKey) -> Result<Option<Application>>;
 
     /// All applications, or those of one name, that share a service or a store with `scope`.
@@ -127,6 +130,11 @@ pub trait Catalog: Send + Sync {
     /// Removes an application whose job has ended, unless its turn has since changed hands.
     /// Returns a warning if its savepoints may have gone with it.
     async fn delete_application(&self, app: &Application) -> Result<Vec<Problem>>;
+
+    /// Where to make the file for [`Self::create_version`]. One that is made where it will be kept needs no second copy.
+    async fn staging_directory(&self, _: &ApplicationKey) -> Result<PathBuf> {
+        Ok(std::env::temp_dir())
+    }
 
     async fn create_version(&self, key: &ApplicationKey, jar: &NewVersion) -> Result<Version>;
 

@@ -1,5 +1,7 @@
 //! The store as a [`Catalog`] and a [`Journal`].
 
+use std::path::PathBuf;
+
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
@@ -8,7 +10,7 @@ use object_store::path::Path;
 use uuid::Uuid;
 
 use super::record::FORMAT;
-use super::{Record, Store, jar_path};
+use super::{Record, Store, folder, jar_path};
 use crate::ledger::{Ledger, ids};
 use crate::problem::{Problem, Result};
 use crate::service::{Application, ApplicationKey, Catalog, Change, FileInfo, Journal, NewVersion, Scope, Version};
@@ -71,7 +73,7 @@ impl Catalog for Store {
     }
 
     async fn application(&self, key: &ApplicationKey) -> Result<Option<Application>> {
-        Ok(self.load_existing(&key.id).await?.1.into_application())
+        Ok(self.recent(&key.id).await?.into_application())
     }
 
     async fn applications(&self, _: &Scope, name: Option<&str>) -> Result<Vec<Application>> {
@@ -84,12 +86,12 @@ impl Catalog for Store {
         let ids: Vec<String> = entries.iter().filter_map(|entry| entry.filename().map(str::to_owned)).collect();
         let loads = futures::stream::iter(ids).map(|id| async move { self.load(&id).await }).buffered(PARALLEL_READS);
         let records: Vec<_> = loads.try_collect().await?;
-        let applications = records.into_iter().flatten().filter_map(|(_, record)| record.into_application());
+        let applications = records.into_iter().flatten().filter_map(|seen| seen.record.into_application());
         Ok(applications.filter(|application| name.is_none_or(|name| application.name == name)).collect())
     }
 
     async fn rename_application(&self, key: &ApplicationKey, name: &str) -> Result<Application> {
-        let before = self.application(key).await?.ok_or_else(|| key.gone())?;
+        let before = self.load_existing(&key.id).await?.record.into_application().ok_or_else(|| key.gone())?;
         if before.name == name {
             return Ok(before);
         }
@@ -120,10 +122,13 @@ impl Catalog for Store {
         Ok(Vec::new())
     }
 
+    async fn staging_directory(&self, key: &ApplicationKey) -> Result<PathBuf> {
+        Ok(self.files.local_folder(&folder(&key.id, "staging")).await?.unwrap_or_else(std::env::temp_dir))
+    }
+
     async fn create_version(&self, key: &ApplicationKey, jar: &NewVersion) -> Result<Version> {
-        self.application(key).await?.ok_or_else(|| key.gone())?;
         let id = Uuid::new_v4().to_string();
-        self.files.upload(&jar_path(&key.id, &id), &jar.path).await?;
+        self.files.upload(&jar_path(&key.id, &id), &jar.path, &folder(&key.id, "staging")).await?;
         let version = Version {
             source_checksum: Some(jar.source_checksum.clone()),
             library_checksums: Some(jar.library_checksums.clone()),
@@ -144,7 +149,7 @@ impl Catalog for Store {
     }
 
     async fn version(&self, key: &ApplicationKey, id: &str, number: Option<u32>) -> Result<Option<Version>> {
-        let (_, record) = self.load_existing(&key.id).await?;
+        let record = self.recent(&key.id).await?;
         if record.deleted_at.is_none() && number.is_some_and(|number| number > record.last_version) {
             let detail = format!(
                 "{} has no record of version {id} of application {:?}. It may be an old copy. No job was touched.\n\nPoint \

@@ -5,23 +5,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{Error, ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, WriteMultipart};
+use object_store::{Error, ListResult, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use tokio::sync::OnceCell;
-use tokio_util::io::ReaderStream;
 
-use super::JarStream;
+use super::transfer::{JarStream, link, send};
 use crate::buckets::{Buckets, describe, is_bucket_url};
 use crate::jar::Source;
 use crate::problem::{Problem, Result};
 
 const PATIENCE: Duration = Duration::from_secs(60);
-/// S3's smallest part. Those in flight are all the memory that an upload of any size needs.
-const PART_SIZE: usize = 5 << 20;
-const PARTS_IN_FLIGHT: usize = 2;
 
 pub struct Files {
     /// The location, for messages.
@@ -85,13 +81,7 @@ impl Files {
 
     pub async fn stream(&self, path: &Path) -> Result<Option<JarStream>> {
         let Some(objects) = self.existing().await? else { return Ok(None) };
-        let Some(found) = self.found(objects.get(path)).await? else { return Ok(None) };
-        let size = found.meta.size;
-        let bytes = match found.payload {
-            object_store::GetResultPayload::File(file, _) => read(file.into()).boxed(),
-            object_store::GetResultPayload::Stream(stream) => stream.map_err(std::io::Error::other).boxed(),
-        };
-        Ok(Some(JarStream { size, bytes }))
+        Ok(self.found(objects.get(path)).await?.map(JarStream::from))
     }
 
     /// Writes a file durably, unless it exists. Says whether it did.
@@ -101,9 +91,20 @@ impl Files {
         Ok(created)
     }
 
-    pub async fn upload(&self, path: &Path, file: &std::path::Path) -> Result<()> {
+    /// Makes `folder` and says where it is on this machine, unless the store is a bucket.
+    pub async fn local_folder(&self, folder: &Path) -> Result<Option<PathBuf>> {
+        let Some(local) = self.on_disk(folder) else { return Ok(None) };
+        self.for_writing().await?;
+        std::fs::create_dir_all(&local).map_err(|error| self.not_created(error))?;
+        Ok(Some(local))
+    }
+
+    /// A file in the store's own `staging` folder is not copied.
+    pub async fn upload(&self, path: &Path, file: &std::path::Path, staging: &Path) -> Result<()> {
         let objects = self.for_writing().await?;
-        send(objects, path, file).await.map_err(|error| self.failed("write to", &error))?;
+        let is_in_place = self.on_disk(staging).is_some_and(|local| file.parent() == Some(&local));
+        let sent = if is_in_place { link(objects, path, file, staging).await } else { send(objects, path, file).await };
+        sent.map_err(|error| self.failed("write to", &error))?;
         self.make_private(path);
         Ok(())
     }
@@ -148,9 +149,7 @@ impl Files {
     async fn for_writing(&self) -> Result<&Arc<dyn ObjectStore>> {
         let prepare = || async {
             match &self.directory {
-                Some(directory) => prepare_directory(directory).map_err(|error| {
-                    self.failed("create", &Error::Generic { store: "directory", source: error.into() })
-                }),
+                Some(directory) => prepare_directory(directory).map_err(|error| self.not_created(error)),
                 None => self.check_conditional_writes().await,
             }
         };
@@ -186,14 +185,22 @@ impl Files {
     #[cfg(unix)]
     fn make_private(&self, path: &Path) {
         use std::os::unix::fs::PermissionsExt;
-        if let Some(directory) = &self.directory {
+        if let Some(file) = self.on_disk(path) {
             // Some mounted file systems have no modes to set.
-            std::fs::set_permissions(directory.join(path.as_ref()), PermissionsExt::from_mode(0o600)).ok();
+            std::fs::set_permissions(file, PermissionsExt::from_mode(0o600)).ok();
         }
     }
 
     #[cfg(not(unix))]
     fn make_private(&self, _: &Path) {}
+
+    fn on_disk(&self, path: &Path) -> Option<PathBuf> {
+        self.directory.as_ref().map(|directory| directory.join(path.as_ref()))
+    }
+
+    fn not_created(&self, error: std::io::Error) -> Problem {
+        self.failed("create", &Error::Generic { store: "directory", source: error.into() })
+    }
 
     fn failed(&self, verb: &str, error: &Error) -> Problem {
         let advice = match self.directory {
@@ -203,37 +210,6 @@ impl Files {
         let cause = describe(error);
         Problem::new("The store cannot be used", format!("Cannot {verb} {}:\n\n  {cause}\n\n{advice}", self.label))
     }
-}
-
-/// Uploads `file` at once if it is small, or else in parts.
-async fn send(objects: &Arc<dyn ObjectStore>, path: &Path, file: &std::path::Path) -> object_store::Result<()> {
-    let unreadable = |error: std::io::Error| Error::Generic { store: "upload", source: error.into() };
-    let file = tokio::fs::File::open(file).await.map_err(unreadable)?;
-    if file.metadata().await.map_err(unreadable)?.len() <= PART_SIZE as u64 {
-        let chunks: Vec<_> = read(file).try_collect().await.map_err(unreadable)?;
-        return objects.put(path, chunks.into_iter().collect()).await.map(drop);
-    }
-    let mut parts = WriteMultipart::new_with_chunk_size(objects.put_multipart(path).await?, PART_SIZE);
-    let mut chunks = read(file);
-    let sent = async {
-        while let Some(chunk) = chunks.try_next().await.map_err(unreadable)? {
-            parts.put(chunk);
-            parts.wait_for_capacity(PARTS_IN_FLIGHT).await?;
-        }
-        Ok(())
-    };
-    match sent.await {
-        Ok(()) => parts.finish().await.map(drop),
-        Err(error) => {
-            parts.abort().await.ok();
-            Err(error)
-        }
-    }
-}
-
-/// The library's own stream reads a file 8 KiB at a time, each on another thread.
-fn read(file: tokio::fs::File) -> ReaderStream<tokio::fs::File> {
-    ReaderStream::with_capacity(file, 1 << 19)
 }
 
 async fn within_patience<T>(operation: impl Future<Output = object_store::Result<T>>) -> object_store::Result<T> {

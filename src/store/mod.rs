@@ -4,6 +4,7 @@
 //! applications/<id>/records/<number>.json      the application; the highest number counts
 //! applications/<id>/jars/<version id>.jar
 //! applications/<id>/secrets/<deployment id>.json
+//! applications/<id>/staging/                   in a directory, jars that are being checked
 //! names/<hash of the name>/<id>                an empty file, to find applications by name
 //! ```
 //!
@@ -14,19 +15,20 @@ mod files;
 mod record;
 mod records;
 mod sweep;
+mod transfer;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use futures::stream::BoxStream;
+use object_store::ObjectStore;
 use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStore};
 use parking_lot::Mutex;
 pub use record::record_schema;
+pub use transfer::JarStream;
 
 use self::files::Files;
 use self::record::Record;
+use self::records::Seen;
 use crate::buckets::Buckets;
 use crate::problem::{Problem, Result};
 use crate::service::ApplicationKey;
@@ -35,27 +37,19 @@ pub struct Store {
     files: Files,
     /// Who is recorded as having made a change.
     author: String,
-    /// The newest record of each application that this process has seen, and its number. A write tries it first.
-    newest: Mutex<HashMap<String, (u64, Record)>>,
-    /// The last file that was read of each application. A refresh reads an application once for each of its resources.
-    parsed: Mutex<HashMap<String, (ObjectMeta, Record)>>,
-}
-
-/// A jar on its way out of the store.
-pub struct JarStream {
-    pub size: u64,
-    pub bytes: BoxStream<'static, std::io::Result<Bytes>>,
+    /// The newest record of each application that this process has read or written.
+    seen: Mutex<HashMap<String, Seen>>,
 }
 
 impl Store {
     /// `location` is a directory or a bucket's URL. Nothing is read or created yet.
     pub fn open(location: &str, buckets: &Buckets, author: String) -> Result<Self> {
-        Ok(Self { files: Files::open(location, buckets)?, author, newest: Mutex::default(), parsed: Mutex::default() })
+        Ok(Self { files: Files::open(location, buckets)?, author, seen: Mutex::default() })
     }
 
     /// A store at the root of `objects`.
     pub fn on(objects: Arc<dyn ObjectStore>, author: String) -> Self {
-        Self { files: Files::on(objects), author, newest: Mutex::default(), parsed: Mutex::default() }
+        Self { files: Files::on(objects), author, seen: Mutex::default() }
     }
 
     /// The jar's URL or path, for a cluster that fetches it by itself.

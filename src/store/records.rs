@@ -1,9 +1,11 @@
 //! Compare-and-swap from create-if-absent: each change is the next numbered file, and the highest number counts.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use object_store::ObjectMeta;
 use object_store::path::Path;
+use tokio::time::Instant;
 
 use super::{Record, Store, folder, jar_path, secrets_path};
 use crate::ledger::SecretArgs;
@@ -12,25 +14,39 @@ use crate::problem::{Problem, Result};
 /// A few older records stay, as a way back from a damaged one. Reading never has to list more.
 const KEPT_RECORDS: u64 = 4;
 const MOST_ATTEMPTS: u32 = 50;
+/// A refresh reads an application once for each of its resources, and one look serves them all.
+const A_MOMENT: Duration = Duration::from_secs(2);
+
+/// A record, and when it was last known to be the newest.
+#[derive(Clone)]
+pub(super) struct Seen {
+    pub record: Record,
+    number: u64,
+    /// Its entry in a listing. While that stays the same, the file need not be read again.
+    file: Option<ObjectMeta>,
+    at: Instant,
+}
 
 impl Store {
     /// The application's newest record, if the store has any.
-    pub(super) async fn load(&self, id: &str) -> Result<Option<(u64, Record)>> {
+    pub(super) async fn load(&self, id: &str) -> Result<Option<Seen>> {
         for _ in 0..MOST_ATTEMPTS {
+            let at = Instant::now();
             let Some((number, file)) = self.records(id).await?.pop_last() else { return Ok(None) };
-            if let Some((_, record)) = self.parsed.lock().get(id).filter(|(parsed, _)| *parsed == file) {
-                return Ok(Some((number, record.clone())));
-            }
-            // A busy writer may have pruned it since the listing.
-            let Some(content) = self.files.get(&file.location).await? else { continue };
-            let record = Record::parse(&content, &self.files.locate(&file.location))?;
-            self.parsed.lock().insert(id.to_owned(), (file, record.clone()));
-            return Ok(Some((number, record)));
+            let record = match self.recall(id).filter(|seen| seen.file.as_ref() == Some(&file)) {
+                Some(seen) => seen.record,
+                None => match self.files.get(&file.location).await? {
+                    Some(content) => Record::parse(&content, &self.files.locate(&file.location))?,
+                    // A busy writer has pruned it since the listing.
+                    None => continue,
+                },
+            };
+            return Ok(Some(self.remember(Seen { record, number, file: Some(file), at })));
         }
         Err(self.contended(id))
     }
 
-    pub(super) async fn load_existing(&self, id: &str) -> Result<(u64, Record)> {
+    pub(super) async fn load_existing(&self, id: &str) -> Result<Seen> {
         self.load(id).await?.ok_or_else(|| {
             let detail = format!(
                 "{} has no record of application {id}, not even of its deletion. Its job may still run, and was not \
@@ -42,35 +58,39 @@ impl Store {
         })
     }
 
+    /// The newest record as of a moment ago. Nothing is done to a job by it: that takes a [`Self::change`].
+    pub(super) async fn recent(&self, id: &str) -> Result<Record> {
+        match self.recall(id).filter(|seen| seen.at.elapsed() < A_MOMENT) {
+            Some(seen) => Ok(seen.record),
+            None => Ok(self.load_existing(id).await?.record),
+        }
+    }
+
     pub(super) async fn insert(&self, record: Record) -> Result<Record> {
-        let id = record.application.key.id.clone();
-        self.files.create(&record_path(&id, 1), encode(&record)?).await?;
-        self.newest.lock().insert(id, (1, record.clone()));
-        Ok(record)
+        let at = Instant::now();
+        self.files.create(&record_path(&record.application.key.id, 1), encode(&record)?).await?;
+        Ok(self.remember(Seen { record, number: 1, file: None, at }).record)
     }
 
     /// Applies `change` to the newest record, unless that is a tombstone. It may be applied to its own result.
     pub(super) async fn change(&self, id: &str, change: &(dyn Fn(&mut Record) -> Result<()> + Sync)) -> Result<Record> {
-        let mut remembered = self.newest.lock().remove(id);
+        let mut remembered = self.recall(id);
         for _ in 0..MOST_ATTEMPTS {
             let is_fresh = remembered.is_none();
-            let (number, before) = match remembered.take() {
+            let Seen { record: mut before, number, .. } = match remembered.take() {
                 Some(remembered) => remembered,
-                None => self.load_with_secrets(id).await?,
+                None => self.load_existing(id).await?,
             };
+            self.read_secrets(&mut before).await?;
             let mut after = before.clone();
             let changed = if before.deleted_at.is_none() { change(&mut after) } else { Ok(()) };
-            // Only a write can show that a remembered record is still the newest.
-            if changed.is_err() || after == before {
-                if !is_fresh {
-                    continue;
+            if changed.is_ok() && after != before {
+                if self.append(number + 1, &before, &after).await? {
+                    return Ok(after);
                 }
-                self.newest.lock().insert(id.to_owned(), (number, before));
+            // Only a write can show that a remembered record is still the newest.
+            } else if is_fresh {
                 return changed.map(|()| after);
-            }
-            if self.append(number + 1, &before, &after).await? {
-                self.newest.lock().insert(id.to_owned(), (number + 1, after.clone()));
-                return Ok(after);
             }
         }
         Err(self.contended(id))
@@ -78,7 +98,9 @@ impl Store {
 
     /// Says whether `after` is now the newest record.
     async fn append(&self, number: u64, before: &Record, after: &Record) -> Result<bool> {
-        let id = &after.application.key.id;
+        let (id, at) = (&after.application.key.id, Instant::now());
+        // A write that fails, or is interrupted, may have been made all the same.
+        self.seen.lock().remove(id);
         let (had, has) = (before.secrets(), after.secrets());
         for deployment in after.application.ledger.restartable() {
             let is_new = has.contains(&*deployment.id) && !had.contains(&*deployment.id);
@@ -90,33 +112,49 @@ impl Store {
             return Ok(false);
         }
         // A writer that is far behind succeeds too, in the place of a pruned record.
-        let numbers: Vec<u64> = self.records(id).await?.into_keys().collect();
-        if numbers.iter().any(|other| *other > number) {
+        let files = self.records(id).await?;
+        if files.keys().any(|other| *other > number) {
             return Ok(false);
         }
+        self.remember(Seen { record: after.clone(), number, file: files.get(&number).cloned(), at });
         // Old records go in batches, which keeps deletes out of most writes.
         let kept = if after.deleted_at.is_some() { 1 } else { KEPT_RECORDS };
-        let is_due = numbers.len() as u64 >= 2 * kept && after.application.ledger.live_run().is_none_or(|run| run.seen);
-        let records = numbers.iter().filter(|old| is_due && **old + kept <= number).map(|old| record_path(id, *old));
+        let is_due = files.len() as u64 >= 2 * kept && after.application.ledger.live_run().is_none_or(|run| run.seen);
+        let records = files.keys().filter(|old| is_due && **old + kept <= number).map(|old| record_path(id, *old));
         let jars = before.jars().difference(&after.jars()).map(|version| jar_path(id, version)).collect::<Vec<_>>();
         let secrets = had.difference(&has).map(|deployment| secrets_path(id, deployment));
         self.files.discard(records.chain(jars).chain(secrets).collect::<Vec<_>>()).await;
         Ok(true)
     }
 
-    async fn load_with_secrets(&self, id: &str) -> Result<(u64, Record)> {
-        let (number, mut record) = self.load_existing(id).await?;
-        for needed in record.secrets().into_iter().map(str::to_owned).collect::<Vec<_>>() {
-            let content = self.files.get(&secrets_path(id, &needed)).await?;
+    /// Fills in the secret arguments that a rollback could need, which a record only counts.
+    async fn read_secrets(&self, record: &mut Record) -> Result<()> {
+        let id = record.application.key.id.clone();
+        let needed: Vec<_> = record.secrets().into_iter().map(str::to_owned).collect();
+        for deployment in record.application.ledger.deployments_mut() {
             // Without them the job can still be stopped and replaced. Only a rollback fails, and says why.
-            let Some(values) = content.and_then(|content| serde_json::from_slice::<Vec<String>>(&content).ok()) else {
-                continue;
-            };
-            for deployment in record.application.ledger.deployments_mut().filter(|deployment| deployment.id == needed) {
-                deployment.job.secret_args = SecretArgs::new(values.clone());
+            if needed.contains(&deployment.id)
+                && deployment.job.secret_args.expose().is_none()
+                && let Some(content) = self.files.get(&secrets_path(&id, &deployment.id)).await?
+                && let Ok(values) = serde_json::from_slice(&content)
+            {
+                deployment.job.secret_args = SecretArgs::new(values);
             }
         }
-        Ok((number, record))
+        Ok(())
+    }
+
+    fn recall(&self, id: &str) -> Option<Seen> {
+        self.seen.lock().get(id).cloned()
+    }
+
+    /// A slow read must not take the place of what a later write left.
+    fn remember(&self, seen: Seen) -> Seen {
+        let (id, mut known) = (&seen.record.application.key.id, self.seen.lock());
+        if known.get(id).is_none_or(|other| other.number <= seen.number || other.at < seen.at) {
+            known.insert(id.clone(), seen.clone());
+        }
+        seen
     }
 
     /// The files of an application's records, by number.

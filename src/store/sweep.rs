@@ -13,7 +13,8 @@ impl Store {
     pub(super) async fn sweep(&self, record: &Record) {
         futures::join!(
             self.sweep_folder(record, "jars", record.jars()),
-            self.sweep_folder(record, "secrets", record.secrets())
+            self.sweep_folder(record, "secrets", record.secrets()),
+            self.sweep_folder(record, "staging", BTreeSet::new()),
         );
     }
 

@@ -41,7 +41,7 @@ fn planned(path: &Path) -> Planned {
 
 async fn stage(job: &Path, libraries: &[&PathBuf]) -> Result<StagedJar> {
     let libraries: Vec<_> = libraries.iter().map(|path| planned(path)).collect();
-    Ok(Sources::default().stage(&planned(job), &libraries).await?)
+    Ok(Sources::default().stage(&planned(job), &libraries, &std::env::temp_dir()).await?)
 }
 
 /// Replaces every occurrence with as many other bytes, to make what the zip library refuses to write.
@@ -176,7 +176,7 @@ proptest! {
         let library = planned(&file(&directory, "library.jar", &jar));
         damage.into_iter().for_each(|(at, byte)| *at.get_mut(&mut jar) = byte);
         let (job, runtime) = (planned(&file(&directory, "job.jar", &jar)), tokio::runtime::Builder::new_current_thread().build()?);
-        if let Err(failed) = runtime.block_on(Sources::default().stage(&job, &[library])) {
+        if let Err(failed) = runtime.block_on(Sources::default().stage(&job, &[library], &std::env::temp_dir())) {
             prop_assert!(matches!(failed.error, JarError::NotAJar { .. }), "{}", failed);
         }
     }
@@ -220,7 +220,10 @@ async fn a_rebuilt_jar_is_noticed_even_with_the_same_size_and_time() -> Result<(
     let checksum = Some(sources.inspect(&source, None).await?.checksum);
     build("two")?;
     assert_eq!(sources.inspect(&source, None).await?.main_class.as_deref(), Some("two"));
-    assert_refused(sources.stage(&Planned { source, checksum }, &[]).await, "was planned, so it was not used");
+    assert_refused(
+        sources.stage(&Planned { source, checksum }, &[], &std::env::temp_dir()).await,
+        "was planned, so it was not used",
+    );
     Ok(())
 }
 

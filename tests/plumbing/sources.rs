@@ -93,7 +93,9 @@ async fn an_unchanged_jar_on_the_web_is_downloaded_once() -> Result<()> {
         let (url, first_run) = (publish(&server, "job.jar", "one", 2000)?, Sources::default());
         let (found, same) = tokio::try_join!(inspect(&first_run, &url, None), inspect(&first_run, &url, None))?;
         assert_eq!((&found, &found.checksum), (&same, &sha256(&jar_of("one"))));
-        let staged = first_run.stage(&Planned { source: url.parse()?, checksum: Some(same.checksum) }, &[]).await?;
+        let staged = first_run
+            .stage(&Planned { source: url.parse()?, checksum: Some(same.checksum) }, &[], &std::env::temp_dir())
+            .await?;
         assert_eq!(fs::read(staged.path())?, jar_of("one"));
         let downloads = server.take_requests()?.into_iter().filter(|request| request.starts_with("GET"));
         assert_eq!(downloads.count(), 1);

@@ -1,7 +1,8 @@
 //! The store's files, in a directory and on S3.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use flink_provider::buckets::Buckets;
@@ -9,6 +10,7 @@ use flink_provider::ledger::Ledger;
 use flink_provider::service::{Catalog, Journal, NewVersion, Scope};
 use flink_provider::store::Store;
 use futures::TryStreamExt;
+use testbed::proxy::Proxy;
 use testbed::s3::{Key, READER, S3, WRITER};
 
 use super::{assert_refused, buckets, sha256};
@@ -19,6 +21,11 @@ fn scope() -> Scope {
 
 fn open(url: &str, key: Key, endpoint: &str) -> Result<Store> {
     Ok(Store::open(url, &buckets(key.options(endpoint))?, "me".into())?)
+}
+
+fn new_version(path: PathBuf, content: &[u8]) -> NewVersion {
+    let (sha256, size) = (sha256(content), content.len() as u64);
+    NewVersion { path, source_checksum: sha256.clone(), sha256, size, library_checksums: Vec::new(), main_class: None }
 }
 
 #[tokio::test]
@@ -47,15 +54,7 @@ async fn a_jar_of_several_parts_comes_back_whole_and_is_removed_with_its_version
     let (s3, bucket, directory) = (S3::shared()?, S3::shared()?.bucket()?, tempfile::tempdir()?);
     let (path, content) = (directory.path().join("job.jar"), b"thirteen long".repeat(900_000));
     fs::write(&path, &content)?;
-    let (sha256, size) = (sha256(&content), content.len() as u64);
-    let jar = NewVersion {
-        path,
-        source_checksum: sha256.clone(),
-        sha256,
-        size,
-        library_checksums: Vec::new(),
-        main_class: None,
-    };
+    let jar = new_version(path, &content);
     for location in [bucket.url("team a/注文/"), directory.path().join("it's #1 %41").display().to_string()] {
         let store = open(&location, WRITER, s3.endpoint())?;
         let key = store.create_application(&scope(), "orders").await?.key;
@@ -106,5 +105,52 @@ async fn a_local_store_is_made_by_its_first_write_and_kept_private() -> Result<(
     let in_use = Store::open(&parent.path().display().to_string(), &Buckets::default(), "me".into())?;
     in_use.create_application(&scope(), "orders").await?;
     assert!(!parent.path().join(".gitignore").exists() && parent.path().join("applications/.gitignore").exists());
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_jar_that_was_staged_in_a_local_store_is_not_copied_again() -> Result<()> {
+    let directory = tempfile::tempdir()?;
+    let store = Store::open(&directory.path().display().to_string(), &Buckets::default(), "me".into())?;
+    let app = store.create_application(&scope(), "orders").await?;
+    let staging = store.staging_directory(&app.key).await?;
+    let (staged, left_by_a_kill) = (staging.join(".tmp1.jar"), staging.join(".tmp2.jar"));
+    [&staged, &left_by_a_kill].into_iter().try_for_each(|path| fs::write(path, "jar"))?;
+
+    let version = store.create_version(&app.key, &new_version(staged.clone(), b"jar")).await?;
+    assert_eq!(fs::metadata(store.locate_jar(&app.key, &version.id).await?)?.ino(), staged.metadata()?.ino());
+
+    store.delete_application(&app).await?;
+    assert!(!left_by_a_kill.exists());
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_record_is_read_once_and_a_write_never_goes_by_a_stale_one() -> Result<()> {
+    let (s3, bucket) = (S3::shared()?, S3::shared()?.bucket()?);
+    let proxy = Proxy::before(s3.endpoint())?;
+    let store = open(&bucket.url(""), WRITER, proxy.url())?;
+    let other = open(&bucket.url(""), WRITER, s3.endpoint())?;
+    let key = &other.create_application(&scope(), "orders").await?.key;
+    let set = |bit: u32| {
+        move |ledger: &mut Ledger| {
+            ledger.last_job |= 1 << bit;
+            Ok(())
+        }
+    };
+
+    store.application(key).await?;
+    store.update(key, &set(0)).await?;
+    store.update(key, &set(0)).await?;
+    store.application(key).await?;
+    let is_record_read =
+        |request: &&testbed::proxy::Request| request.method == "GET" && request.path.ends_with(".json");
+    assert_eq!(proxy.take_log().iter().filter(is_record_read).count(), 1);
+
+    // Far enough for the next number to have been pruned.
+    for bit in 1..20 {
+        other.update(key, &set(bit)).await?;
+    }
+    assert_eq!(store.update(key, &set(20)).await?.map(|app| app.ledger.last_job), Some((1 << 21) - 1));
     Ok(())
 }

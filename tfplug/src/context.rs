@@ -1,7 +1,8 @@
 //! What a handler has besides its arguments.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use crate::Diagnostic;
@@ -31,12 +32,12 @@ impl<Data, Private> Context<Data, Private> {
 
     /// Adds a warning or an error, and goes on. An error fails the call whatever the handler returns.
     pub fn report(&self, diagnostic: impl Into<Diagnostic>) {
-        self.diagnostics.lock().unwrap_or_else(PoisonError::into_inner).push(diagnostic.into());
+        self.diagnostics.lock().push(diagnostic.into());
     }
 
     /// What has been reported so far.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        self.diagnostics.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.diagnostics.lock().clone()
     }
 
     /// Whether this is the read that completes an import.

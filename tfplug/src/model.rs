@@ -1,5 +1,10 @@
 //! The struct that declares a resource's attributes and holds their values.
 
+use std::any::TypeId;
+use std::collections::BTreeMap;
+
+use parking_lot::RwLock;
+
 use crate::Result;
 use crate::schema::{Attribute, Dynamic, Fields, Mismatch, Typed};
 
@@ -50,7 +55,18 @@ pub trait Model: Clone + Default + Send + Sync + 'static {
     const DESCRIPTION: &'static str;
 
     /// The declarations, in the order of the fields.
-    fn attributes() -> Vec<Attribute>;
+    fn declare() -> Vec<Attribute>;
+
+    /// The same, built once. Every call of the protocol needs them several times.
+    fn attributes() -> &'static [Attribute] {
+        static BUILT: RwLock<BTreeMap<TypeId, &[Attribute]>> = RwLock::new(BTreeMap::new());
+        let built = BUILT.read().get(&TypeId::of::<Self>()).copied();
+        built.unwrap_or_else(|| {
+            // Not under the lock, since nested models come here too.
+            let declared = Self::declare();
+            *BUILT.write().entry(TypeId::of::<Self>()).or_insert_with(|| declared.leak())
+        })
+    }
 
     /// Reads the model. Absent attributes are null, and undeclared ones are dropped.
     fn read_fields(fields: &Fields) -> Result<Self, Mismatch>;
@@ -68,7 +84,7 @@ pub trait Model: Clone + Default + Send + Sync + 'static {
 impl Model for () {
     const DESCRIPTION: &'static str = "";
 
-    fn attributes() -> Vec<Attribute> {
+    fn declare() -> Vec<Attribute> {
         Vec::new()
     }
 

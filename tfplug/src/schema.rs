@@ -23,7 +23,7 @@ pub enum Type {
     /// `map(...)`.
     Map(Box<Type>),
     /// Nested attributes.
-    Object(Vec<Attribute>),
+    Object(&'static [Attribute]),
 }
 
 /// How an attribute holds nested attributes. The numbers are the protocol's.
@@ -77,7 +77,7 @@ impl Type {
     pub(crate) fn validate(&self, value: &Dynamic, path: &Path, problems: &mut Vec<Diagnostic>) {
         match (self, value) {
             (Self::Object(attributes), Dynamic::Map(_)) => {
-                for attribute in attributes {
+                for attribute in *attributes {
                     attribute.validate(value.field(attribute.name), &path.attribute(attribute.name), problems);
                 }
             }
@@ -129,7 +129,8 @@ impl Attribute {
             Dynamic::String(text) if !text.is_empty() => format!("Defaults to `{text}`."),
             other => format!("Defaults to `{}`.", other.to_json()),
         });
-        let replacement = self.forces_replacement.then(|| "Changing it forces a replacement.".to_owned());
+        let change = if self.required || self.optional { "Changing it" } else { "A change" };
+        let replacement = self.forces_replacement.then(|| format!("{change} forces a replacement."));
         let rules = limits.chain(default).chain(replacement).collect::<Vec<_>>().join(" ");
         // After a list or several paragraphs, the rules would seem to belong to the last one only.
         let gap = if self.documentation.contains('\n') { "\n\n" } else { " " };
@@ -219,7 +220,7 @@ impl<T: Typed> Declaration<T> {
 pub(crate) struct Schema {
     pub version: i64,
     pub description: &'static str,
-    pub attributes: Vec<Attribute>,
+    pub attributes: &'static [Attribute],
 }
 
 impl Schema {

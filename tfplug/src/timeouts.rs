@@ -43,7 +43,7 @@ impl<const DEFAULT_MINUTES: u64> Value<Timeouts<DEFAULT_MINUTES>> {
 impl<const DEFAULT_MINUTES: u64> Model for Timeouts<DEFAULT_MINUTES> {
     const DESCRIPTION: &'static str = "How long each operation may take.";
 
-    fn attributes() -> Vec<Attribute> {
+    fn declare() -> Vec<Attribute> {
         let declare = |name| {
             let documentation = format!("The time allowed to {name} the resource, by default `{DEFAULT_MINUTES}m`.");
             Value::<String>::declare(name, &documentation).optional().validate(validators::duration()).finish()

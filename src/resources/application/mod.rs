@@ -19,7 +19,7 @@ use crate::ledger::REMEMBERED_SAVEPOINTS;
 use crate::service::{Application, ApplicationKey};
 
 /// A job's identity, and the owner of its state. Destroying it stops any job that it still has, and prints the path of
-/// the final savepoint.
+/// its final state.
 #[derive(Clone, Default, Model)]
 pub struct ApplicationModel {
     #[tf(flatten)]

@@ -30,7 +30,7 @@ pub struct DeploymentModel {
     /// The class whose `main` builds the job. By default, the one in the jar's manifest.
     #[tf(optional, forces_replacement, validate(length(1..=128), one_line()))]
     pub entry_class: Value<String>,
-    /// The job's default parallelism. By default, the cluster's.
+    /// The job's default parallelism. By default, the cluster's, and on Aiven 1.
     #[tf(optional, forces_replacement, validate(range(1..=HIGHEST_PARALLELISM)))]
     pub parallelism: Value<i64>,
     /// The job's arguments. Their order, repeats and every character arrive as written. Arguments and options may take
@@ -61,27 +61,28 @@ pub struct DeploymentModel {
     #[tf(optional, validate(hexadecimal(32)))]
     pub take_over_job_id: Value<String>,
     /// How state is carried over. `savepoint` stops the old job with a savepoint. `last_state` cancels it and resumes
-    /// from its newest checkpoint. `stateless` starts empty.
+    /// from its newest checkpoint. `stateless` starts empty. A suspension or a destroy ends the job in the same way.
     #[tf(default = "savepoint", validate(UpgradeMode::validator()))]
     pub upgrade_mode: Value<String>,
     /// Where savepoints go, each job's into a directory of its own. The JobManager and every TaskManager must reach it.
-    /// By default, the cluster's savepoint directory. If the cluster has none it is required, unless `upgrade_mode` is
-    /// `stateless`.
+    /// By default, a session cluster's savepoint directory. On Kubernetes, or if the cluster has none, it is required
+    /// unless `upgrade_mode` is `stateless`.
     #[tf(optional, validate(length(..=2048), one_line(), directory()))]
     pub savepoint_directory: Value<String>,
     /// The format of the savepoint that stops the job. By default a replacement takes a `native` one, which is fast. A
     /// destroy, a suspension, a take-over and a change of state backend in `flink_configuration` take a `canonical` one,
-    /// which any state backend restores.
+    /// which any state backend restores. The ForSt backend has only the `native` format.
     #[tf(optional, validate(SavepointFormat::validator()))]
     pub savepoint_format: Value<String>,
     /// Whether the job may drop the state of operators that its jar no longer has.
     #[tf(default = false)]
     pub allow_non_restored_state: Value<bool>,
-    /// How long a new job must run without a restart, before it completes a checkpoint and counts as healthy. The apply
-    /// waits for that.
+    /// How long a new job must run without a restart to count as healthy. Unless it is `stateless` or on Aiven, it must
+    /// then complete a checkpoint too. The apply waits for both.
     #[tf(default = "5s", validate(duration()))]
     pub healthy_after: Value<String>,
-    /// Whether to dry-run the new jar's `main` before the old job stops. Its side effects then happen twice.
+    /// Whether to dry-run the new jar's `main` before the old job stops. Its side effects then happen twice. On Kubernetes
+    /// only the spec gets a dry run.
     #[tf(default = true)]
     pub preflight: Value<bool>,
     /// Whether to restart the old deployment if the new job does not become healthy.

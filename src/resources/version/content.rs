@@ -1,5 +1,7 @@
 //! What a version's jars hold: learnt at plan time, and checked again when they are stored.
 
+use std::path::Path;
+
 use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 use tfplug::validators::{Validator, custom};
@@ -42,6 +44,16 @@ impl Notes {
 pub fn location() -> Validator<String> {
     custom("be a path or an `https://`, `s3://`, `gs://`, `az://` or `local://` URL", |text: &String| {
         text.parse::<Source>().map(drop).map_err(|error| error.to_string())
+    })
+}
+
+/// A library is packed into the job's jar, so it cannot be in an image.
+pub fn readable_location() -> Validator<String> {
+    custom("be a path or an `https://`, `s3://`, `gs://` or `az://` URL", |text: &String| {
+        match text.parse::<Source>() {
+            Ok(Source::Image(_)) => Err("it is in an image, where the provider cannot read it".to_owned()),
+            other => other.map(drop).map_err(|error| error.to_string()),
+        }
     })
 }
 
@@ -134,7 +146,7 @@ async fn checksum(cx: &Call<Versions>, jar: Jar, exists: bool) -> Result<(Value<
         return Ok((Value::Unknown, fingerprint));
     };
     let sources = match (&cx.data.sources, &source) {
-        (_, Source::Image(_)) if input == Input::Source => return Ok((Value::Null, None)),
+        (_, Source::Image(_)) => return Ok((Value::Null, None)),
         (Some(sources), _) => sources.clone(),
         (None, Source::File(_)) => Sources::default(),
         (None, _) => {
@@ -167,7 +179,7 @@ async fn checksum(cx: &Call<Versions>, jar: Jar, exists: bool) -> Result<(Value<
 }
 
 /// A private copy of exactly the planned bytes.
-pub async fn stage(sources: &Sources, planned: &VersionModel) -> Result<StagedJar> {
+pub async fn stage(sources: &Sources, planned: &VersionModel, directory: &Path) -> Result<StagedJar> {
     let jar = |location: &Value<String>, checksum: Option<&Value<String>>, input| {
         let source = parse(location.as_str().unwrap_or_default(), input)?;
         Ok::<_, Problem>(Planned { source, checksum: checksum.and_then(Value::get) })
@@ -177,7 +189,7 @@ pub async fn stage(sources: &Sources, planned: &VersionModel) -> Result<StagedJa
     let libraries = libraries.map(|(index, location)| jar(location, checksums.get(index), Input::Library(index)));
     let libraries = libraries.collect::<Result<Vec<_>>>()?;
     let job = jar(&planned.source, Some(&planned.source_checksum), Input::Source)?;
-    sources.stage(&job, &libraries).await.map_err(|StageError { input, error }| match error {
+    sources.stage(&job, &libraries, directory).await.map_err(|StageError { input, error }| match error {
         JarError::Absent { .. } | JarError::Changed { .. } => unusable(input, &error).and(
             "No job was touched. A saved plan needs the very jar that it was made with: pass the jar along with the \
              plan, or make the build reproducible.",

@@ -7,7 +7,7 @@ use tfplug::{
     Timeouts, UpdatePlan, Value, async_trait,
 };
 
-use self::content::{Notes, location};
+use self::content::{Notes, location, readable_location};
 use super::backend::{budget, refresh};
 use super::place::{Filter, Place};
 use super::text::{folded, hexadecimal, plain_id};
@@ -34,7 +34,7 @@ pub struct VersionModel {
     #[tf(optional, computed, forces_replacement, validate(hexadecimal(64)))]
     source_checksum: Value<String>,
     /// More jars for the job's class path, such as connectors and drivers. Their content and order count too.
-    #[tf(optional, validate(items(..=MAX_LIBRARIES as i64), each(location())))]
+    #[tf(optional, validate(items(..=MAX_LIBRARIES as i64), each(readable_location())))]
     libraries: Value<List<String>>,
     /// The SHA-256 of each library.
     #[tf(computed, forces_replacement)]
@@ -162,14 +162,14 @@ impl Resource for Versions {
 
     async fn create(&self, cx: &mut Call<Self>, planned: VersionModel) -> Result<VersionModel, Failure<VersionModel>> {
         let (backend, budget) = (cx.data.backend()?, budget(cx, planned.timeouts.create()));
-        let parent = planned.place.parent(backend, &planned.application_id);
+        let app = budget.spend(planned.place.parent(backend, &planned.application_id)).await?;
         if let Some(url) = content::in_image(&planned.source) {
-            let (app, checksum) = (budget.spend(parent).await?, folded(&planned.source_checksum));
+            let checksum = folded(&planned.source_checksum);
             let version = backend.catalog().create_image_version(&app.key, &url, checksum.as_deref());
             return Ok(planned.describing(&app.key, budget.spend(version).await?));
         }
-        let (app, staged) =
-            budget.spend(futures::future::try_join(parent, content::stage(cx.data.sources()?, &planned))).await?;
+        let directory = budget.spend(backend.catalog().staging_directory(&app.key)).await?;
+        let staged = budget.spend(content::stage(cx.data.sources()?, &planned, &directory)).await?;
         let jar = NewVersion {
             path: staged.path().to_owned(),
             sha256: staged.checksum.clone(),

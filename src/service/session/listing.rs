@@ -1,6 +1,7 @@
 //! The list of jobs, which is the one view of a job that Flink never caches.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -20,7 +21,13 @@ const PROMPT_LISTING: Duration = Duration::from_secs(5);
 const MOST_LISTINGS: u32 = 3;
 
 #[derive(Default)]
-pub struct Memo(tokio::sync::Mutex<Option<(Instant, HashMap<String, Job>)>>);
+pub struct Memo(tokio::sync::Mutex<Option<Arc<Listing>>>);
+
+struct Listing {
+    began: Instant,
+    took: Duration,
+    jobs: BTreeMap<String, Job>,
+}
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Job {
@@ -50,36 +57,42 @@ pub fn sighting(job: Option<&Job>) -> Sighting {
 }
 
 impl Job {
-    pub fn listed(&self) -> Listed {
+    fn listed(&self) -> Listed {
         Listed { id: self.jid.clone(), name: self.name.clone(), live: ending(&self.state).is_none() }
     }
 }
 
 impl Session {
-    /// Live jobs come last, so that in a map one wins over an ended job with the same ID.
-    pub(super) async fn list(&self) -> Result<Vec<Job>> {
+    /// A listing that began less than `age` before this call. Flink asks every JobMaster for one, so callers share it.
+    async fn list(&self, age: Duration) -> Result<Arc<Listing>> {
         #[derive(Deserialize)]
         struct Overview {
             jobs: Vec<Job>,
         }
+        let asked = Instant::now();
+        let mut latest = self.listing.0.lock().await;
+        if let Some(listing) = latest.as_ref().filter(|listing| listing.began + age > asked) {
+            return Ok(listing.clone());
+        }
+        let began = Instant::now();
         let mut jobs = self.api.get::<Overview>(&["jobs", "overview"]).await?.jobs;
+        // A live job wins over an ended one with the same ID.
         jobs.sort_by_key(|job| ending(&job.state).is_none());
-        Ok(jobs)
+        let jobs = jobs.into_iter().map(|job| (job.jid.clone(), job)).collect();
+        Ok(latest.insert(Arc::new(Listing { began, took: began.elapsed(), jobs })).clone())
     }
 
     /// Flink leaves a job out only after waiting for its JobMaster in vain, so a prompt listing is a whole one.
-    pub(super) async fn list_in_full(&self) -> Result<Vec<Job>> {
-        let mut jobs = Vec::new();
+    pub(super) async fn list_in_full(&self) -> Result<Vec<Listed>> {
+        let mut jobs = BTreeMap::new();
         for _ in 0..MOST_LISTINGS {
-            let asked = Instant::now();
-            let listed = self.list().await?;
-            if asked.elapsed() < PROMPT_LISTING {
-                return Ok(listed);
+            let listing = self.list(Duration::ZERO).await?;
+            if listing.took < PROMPT_LISTING {
+                return Ok(listing.jobs.values().map(Job::listed).collect());
             }
-            jobs.retain(|earlier: &Job| listed.iter().all(|job| job.jid != earlier.jid));
-            jobs.extend(listed);
+            jobs.extend(listing.jobs.clone());
         }
-        Ok(jobs)
+        Ok(jobs.values().map(Job::listed).collect())
     }
 
     pub(super) async fn state_of(&self, job_id: &str) -> Result<Option<String>> {
@@ -94,8 +107,8 @@ impl Session {
     pub(super) async fn find(&self, job_id: &str) -> Result<Option<Job>> {
         let pace = Pace::brisk();
         loop {
-            if let Some(job) = self.list().await?.into_iter().rfind(|job| job.jid == job_id) {
-                return Ok(Some(job));
+            if let Some(job) = self.list(Duration::ZERO).await?.jobs.get(job_id) {
+                return Ok(Some(job.clone()));
             }
             let Some(state) = self.state_of(job_id).await? else { return Ok(None) };
             if ending(&state).is_some() || pace.elapsed() >= GLANCE_AGE {
@@ -115,16 +128,49 @@ impl Session {
 
     /// Only good news is taken from a listing that may be a few seconds old.
     pub(super) async fn glance_at(&self, job_id: &str) -> Result<Sighting> {
-        let mut memo = self.listing.0.lock().await;
-        if memo.as_ref().is_none_or(|(taken, _)| taken.elapsed() > GLANCE_AGE) {
-            let jobs = self.list().await?.into_iter().map(|job| (job.jid.clone(), job)).collect();
-            *memo = Some((Instant::now(), jobs));
-        }
-        let glanced = sighting(memo.as_ref().and_then(|(_, jobs)| jobs.get(job_id)));
-        drop(memo);
+        let glanced = sighting(self.list(GLANCE_AGE).await?.jobs.get(job_id));
         match glanced {
             Sighting::Live(Pulse { running: true, .. }) => Ok(glanced),
             _ => Ok(sighting(self.find(job_id).await?.as_ref())),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicI64, Ordering};
+
+    use object_store::memory::InMemory;
+    use serde_json::json;
+
+    use super::*;
+    use crate::service::flink::Mounted;
+    use crate::service::session::{Request, Response, Transport};
+    use crate::store::Store;
+
+    /// Takes a second over each listing, and gives its number as the job's epoch.
+    struct Slow(AtomicI64);
+
+    #[async_trait::async_trait]
+    impl Transport for Slow {
+        fn address(&self) -> &str {
+            "http://flink"
+        }
+
+        async fn send(&self, _: Request) -> Result<Response, String> {
+            let number = self.0.fetch_add(1, Ordering::Relaxed) + 1;
+            tokio::time::sleep(Duration::from_secs(1)).await;
+            let job = json!({ "jid": "j", "name": "", "state": "RUNNING", "last-modification": number, "tasks": {} });
+            Ok(Response { status: 200, body: json!({ "jobs": [job] }).to_string().into() })
+        }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn callers_share_a_listing_but_never_one_that_began_before_they_asked() {
+        let store = Arc::new(Store::on(Arc::new(InMemory::new()), String::new()));
+        let session = Session::new(Arc::new(Slow(0.into())), store, Arc::new(Mounted(Default::default())));
+        let listing_seen = async || session.find("j").await.unwrap().unwrap().last_modification;
+        assert_eq!(futures::future::join_all((0..4).map(|_| listing_seen())).await, [1, 2, 2, 2]);
+        assert_eq!(listing_seen().await, 3);
     }
 }

@@ -75,7 +75,7 @@ impl Jobs for Session {
     async fn survey(&self, _: &Application) -> Result<Survey> {
         let (cluster, jobs) = futures::try_join!(self.inspect_cluster(), self.list_in_full())?;
         let site = self.site(&cluster);
-        Ok(Survey { site, linger: cluster.linger(), jobs: jobs.iter().map(listing::Job::listed).collect() })
+        Ok(Survey { site, linger: cluster.linger(), jobs })
     }
 
     async fn observe(&self, _: &Application, run: &Run) -> Result<Sighting> {

@@ -35,7 +35,7 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
         let Field { ident, ty, .. } = field;
         let options = Options::parse(field)?;
         if options.flatten {
-            declarations.push(quote!(attributes.extend(<#ty as ::tfplug::Model>::attributes());));
+            declarations.push(quote!(attributes.extend(<#ty as ::tfplug::Model>::declare());));
             reads.push(quote!(#ident: ::tfplug::Model::read_fields(fields)?));
             writes.push(quote!(::tfplug::Model::write_fields(&self.#ident, fields);));
         } else {
@@ -54,7 +54,7 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
         impl #impl_generics ::tfplug::Model for #ident #type_generics #where_clause {
             const DESCRIPTION: &'static str = #description;
 
-            fn attributes() -> ::std::vec::Vec<::tfplug::schema::Attribute> {
+            fn declare() -> ::std::vec::Vec<::tfplug::schema::Attribute> {
                 let mut attributes = ::std::vec::Vec::new();
                 #(#declarations)*
                 attributes

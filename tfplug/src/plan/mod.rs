@@ -66,7 +66,7 @@ impl<M: Model> UpdatePlan<M> {
     /// The changed attributes that force a replacement. Edits of `planned` count.
     pub fn replace_paths(&self) -> Vec<Path> {
         let (prior, planned) = (self.prior.to_dynamic(), self.planned.to_dynamic());
-        let mut paths = declared_replacements(&M::attributes(), &prior, &planned, &Path::default());
+        let mut paths = declared_replacements(M::attributes(), &prior, &planned, &Path::default());
         paths.retain(|path| !self.withdrawn.iter().any(|withdrawn| path.starts_with(withdrawn)));
         for path in &self.required {
             if !paths.contains(path) && prior.at(path) != planned.at(path) {

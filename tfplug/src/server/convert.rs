@@ -70,7 +70,7 @@ pub fn diagnostic(diagnostic: &Diagnostic, redact: fn(&str) -> String) -> proto:
 }
 
 pub fn schema(schema: &Schema) -> proto::Schema {
-    proto::Schema { version: schema.version, block: Some(block(schema.description.to_owned(), &schema.attributes)) }
+    proto::Schema { version: schema.version, block: Some(block(schema.description.to_owned(), schema.attributes)) }
 }
 
 fn block(description: String, members: &[Attribute]) -> proto::Block {

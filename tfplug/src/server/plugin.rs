@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
+use parking_lot::RwLock;
 use tokio_util::sync::CancellationToken;
 
 use super::convert;
@@ -172,12 +173,12 @@ impl<P: Provider> Plugin<P> {
     async fn configure(&self, cx: &Context, request: &ConfigureRequest) -> Result<()> {
         let config = with_defaults(&convert::config(&request.config)?)?;
         let data = self.provider.configure(cx, config, &request.terraform_version).await?;
-        *self.data.write().unwrap_or_else(PoisonError::into_inner) = Some(Arc::new(data));
+        *self.data.write() = Some(Arc::new(data));
         Ok(())
     }
 
     fn configured(&self, cx: &Context) -> Result<Context<P::Data>> {
-        let data = self.data.read().unwrap_or_else(PoisonError::into_inner).clone();
+        let data = self.data.read().clone();
         let detail = "This operation needs the provider's settings, but configuring the provider failed or was \
                       skipped. Check the provider's configuration and any earlier error.";
         Ok(cx.with(data.ok_or_else(|| Diagnostic::error("The provider is not configured", detail))?, ()))

@@ -23,6 +23,7 @@ fn a_plan_refuses_what_is_past_a_limit() -> Result<()> {
         (DEPLOYMENT, "secret_args", list_of(17, mebibyte), "16 MiB"),
         (DEPLOYMENT, "parallelism", "32769".to_owned(), "32768"),
         (VERSION, "libraries", list_of(501, "\"a${i}.jar\""), "500"),
+        (VERSION, "libraries", r#"["local:///opt/a.jar"]"#.to_owned(), "it is in an image"),
     ] {
         stack.config = valid.clone();
         stack.config.resource(resource).set_expression(name, &expression);
