@@ -26,7 +26,7 @@ enum Task {
     Dist(dist::Options),
     /// The benchmarks run the provider under this.
     #[command(hide = true)]
-    WatchMemory { program: PathBuf, peaks: PathBuf },
+    WatchMemory { program: PathBuf, log: PathBuf },
 }
 
 fn main() -> anyhow::Result<()> {
@@ -36,6 +36,6 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(options) => bench::run(&options),
         Task::Docs(options) => docs::run(&options),
         Task::Dist(options) => dist::run(&options),
-        Task::WatchMemory { program, peaks } => bench::memory::watch(&program, &peaks),
+        Task::WatchMemory { program, log } => bench::memory::watch(&program, &log),
     }
 }

@@ -76,12 +76,13 @@ pub struct Jar {
     is_example: bool,
     quirks: Vec<Quirk>,
     padding_megabytes: u64,
+    empty_entries: u32,
 }
 
 impl Jar {
     /// The test job, which obeys [`Trigger`](super::Trigger)s. `build` changes its bytes and shows in the journal.
     pub fn new(build: &str) -> Self {
-        Self { build: build.to_owned(), is_example: false, quirks: Vec::new(), padding_megabytes: 0 }
+        Self { build: build.to_owned(), is_example: false, quirks: Vec::new(), padding_megabytes: 0, empty_entries: 0 }
     }
 
     /// The example as users see it, without any test code.
@@ -96,6 +97,11 @@ impl Jar {
 
     pub fn padded(self, megabytes: u64) -> Self {
         Self { padding_megabytes: megabytes, ..self }
+    }
+
+    /// Adds empty files, with names as long as those of a fat jar's classes.
+    pub fn with_entries(self, count: u32) -> Self {
+        Self { empty_entries: count, ..self }
     }
 
     pub fn main_class(&self) -> &'static str {
@@ -124,6 +130,8 @@ impl Jar {
         }
         let moved_out: &[&str] = if self.quirks.contains(&Quirk::NeedsLibraries) { &LIBRARY_CLASSES } else { &[] };
         entries.extend(self.classes(flink, |class| !moved_out.iter().any(|name| class.ends_with(name)))?);
+        let empty = |index| (format!("org/example/shaded/connector/internal/Generated{index}.txt"), Vec::new());
+        entries.extend((0..self.empty_entries).map(empty));
         Ok(entries)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 /// An expression that yields exactly this value. JSON is one, but for templates in strings.
 pub fn literal(value: impl Into<Value>) -> String {
@@ -31,6 +31,12 @@ impl Block {
     pub fn set_expression(&mut self, name: &str, expression: &str) -> &mut Self {
         self.attributes.insert(name.to_owned(), expression.to_owned());
         self
+    }
+
+    /// The attributes that are values, and not references or other expressions.
+    pub fn values(&self) -> Map<String, Value> {
+        let value = |(name, text): (&String, &String)| Some((name.clone(), serde_json::from_str(text).ok()?));
+        self.attributes.iter().filter_map(value).collect()
     }
 
     /// Removes an attribute or a nested block.

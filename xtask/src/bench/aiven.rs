@@ -7,11 +7,12 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use testbed::aiven::{Imitation, Peer, Reading, StandIn};
 use testbed::job::Jar;
-use testbed::stack::{APPLICATION, Aiven, Stack, VERSION};
+use testbed::stack::{Aiven, Stack};
 use testbed::terraform::{Cli, Output};
 use testbed::wait;
 
 use super::deployers::PROVIDER;
+use super::modules;
 use super::report::Quantity;
 use super::rounds::{Bench, Contender, timed};
 
@@ -54,12 +55,7 @@ fn life<'a>(
     stand_in: &'a Arc<StandIn>,
     jobs: &'a Imitation,
 ) -> Result<Contender<'a, 8>> {
-    let mut stack = stack_of(applications, stand_in)?;
-    stack.written()?;
-    if let Some(peer) = peer {
-        peer.install(&mut stack.workspace, stand_in)?;
-        stack.workspace.write("main.tf", Peer::translate(&stack.config))?;
-    }
+    let stack = stack_of(applications, peer, stand_in)?;
     // Aiven's provider does not wait for its jobs to run, and that wait is not counted against it.
     let step = move |running: u32, command: &dyn Fn() -> Result<Output>| {
         stand_in.take_calls();
@@ -88,20 +84,22 @@ fn life<'a>(
     Ok((name, Box::new(sample)))
 }
 
-fn stack_of(applications: u32, stand_in: &Arc<StandIn>) -> Result<Stack> {
+fn stack_of(applications: u32, peer: Option<&Peer>, stand_in: &Arc<StandIn>) -> Result<Stack> {
     for service in 0..applications.div_ceil(APPLICATIONS_PER_SERVICE) {
         stand_in.add_service(&format!("service-{service}"));
     }
     let mut stack = Stack::new(Cli::Terraform, Aiven(stand_in.clone()))?;
-    let service = format!(r#""service-${{floor(count.index / {APPLICATIONS_PER_SERVICE})}}""#);
-    let application_id = format!("{APPLICATION}[count.index].application_id");
-    let config = &mut stack.config;
-    for resource in config.resources() {
-        resource.set("count", applications).set_expression("service_name", &service);
+    let service = format!(r#""service-${{floor(var.index / {APPLICATIONS_PER_SERVICE})}}""#);
+    for resource in stack.config.resources() {
+        resource.set_expression("service_name", &service);
     }
-    config.application.set_expression("name", r#""job-${count.index}""#);
-    config.version.set_expression("application_id", &application_id);
-    config.deployment.set_expression("application_id", &application_id);
-    config.deployment.set_expression("version_id", &format!("{VERSION}[count.index].application_version_id"));
+    stack.config.application.set_expression("name", r#""job-${var.index}""#);
+    if let Some(peer) = peer {
+        peer.install(&mut stack.workspace, stand_in)?;
+        modules::install(&stack.workspace, &Peer::translate(&stack.config), applications)?;
+    } else {
+        modules::repeat(&mut stack, applications)?;
+        stack.written()?;
+    }
     Ok(stack)
 }

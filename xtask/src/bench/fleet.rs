@@ -3,13 +3,13 @@
 use anyhow::Result;
 use testbed::flink::Cluster;
 use testbed::job::{Jar, Journal};
-use testbed::stack::{APPLICATION, DEPLOYMENT, Session, Stack, VERSION};
+use testbed::stack::{DEPLOYMENT, Session, Stack};
 use testbed::terraform::{Cli, literal};
 
-use super::FLINK;
 use super::deployers::{Deployer, FLINK_CLI, PROVIDER, Script, Tool};
 use super::report::Quantity;
 use super::rounds::{Bench, timed};
+use super::{FLINK, modules};
 
 /// Records a second: few, so that the jobs themselves take little of the machine.
 const RATE: f64 = 10.0;
@@ -23,7 +23,7 @@ pub fn measure(bench: &mut Bench, jobs: u32) -> Result<()> {
         stack.build(&Jar::example(&builds.to_string()))?;
         let (_, time) = timed(|| stack.apply()?.succeeded())?;
         for index in 0..jobs {
-            let job = stack.workspace.attribute(&format!("{DEPLOYMENT}[{index}]"), "job_id")?;
+            let job = stack.workspace.attribute(&format!("module.job[{index}].{DEPLOYMENT}"), "job_id")?;
             let journal = Journal::at(format!("{}-{index}", stack.journal.path().display()));
             journal.await_progress(&job)?.check_exactly_once()?;
         }
@@ -53,21 +53,13 @@ pub fn measure(bench: &mut Bench, jobs: u32) -> Result<()> {
     )
 }
 
-/// A stack whose three resources have a `count`. Each job's journal is the stack's, followed by `-` and its index.
+/// Each job's journal is the stack's, followed by `-` and its index.
 pub fn stack_of(applications: u32, rate: f64, cluster: &Cluster) -> Result<Stack> {
     let mut stack = Stack::new(Cli::Terraform, Session::on(cluster))?;
-    let numbered = |text: &str| format!(r#"format("%s-%d", {}, count.index)"#, literal(text));
+    let numbered = |text: &str| format!(r#"format("%s-%d", {}, var.index)"#, literal(text));
     let (name, output) = (numbered(stack.name()), numbered(&stack.journal.path().display().to_string()));
-    let application_id = format!("{APPLICATION}[count.index].application_id");
-
-    let config = &mut stack.config;
-    for resource in config.resources() {
-        resource.set("count", applications);
-    }
-    config.application.set_expression("name", &name);
-    config.version.set_expression("application_id", &application_id);
-    config.deployment.set_expression("application_id", &application_id);
-    config.deployment.set_expression("version_id", &format!("{VERSION}[count.index].application_version_id"));
-    config.deployment.set_expression("program_args", &format!(r#"["--output", {output}, "--rate", "{rate}"]"#));
+    stack.config.application.set_expression("name", &name);
+    stack.config.deployment.set_expression("program_args", &format!(r#"["--output", {output}, "--rate", "{rate}"]"#));
+    modules::repeat(&mut stack, applications)?;
     Ok(stack)
 }

@@ -5,12 +5,15 @@
 mod aiven;
 mod chart;
 mod deployers;
+mod distance;
 mod features;
 mod fleet;
 mod history;
 mod launch;
 pub mod memory;
+mod modules;
 mod plan;
+mod pulumi;
 mod report;
 mod rounds;
 mod state;
@@ -26,6 +29,7 @@ use clap::{ValueEnum, value_parser};
 use testbed::flink::{Cluster, ClusterBuilder, Version};
 
 use crate::cargo::{self, Profile};
+use report::{Report, Setup};
 use rounds::Bench;
 
 const FLINK: Version = Version::V2;
@@ -56,7 +60,10 @@ pub struct Options {
     /// The size of jar at which to measure memory.
     #[arg(long, default_value = "2000")]
     memory_jar_megabytes: u64,
-    /// What a proxy adds to each request while the features are timed.
+    /// Where to time the features.
+    #[arg(long, value_delimiter = ',', default_value = "session,session-on-s3,aiven,kubernetes")]
+    places: Vec<features::Place>,
+    /// What a relay adds to each round trip while the features are timed.
     #[arg(long, default_value = "50")]
     latency_milliseconds: u64,
     /// The numbers of applications on Aiven.
@@ -86,7 +93,7 @@ enum Measure {
     Memory,
     /// From the provider's launch to its schema.
     Launch,
-    /// Every operation through Terraform, OpenTofu and Pulumi, with a distant cluster and store.
+    /// Every operation through Terraform, OpenTofu and Pulumi, on distant back ends and stores.
     Features,
     /// Create, upgrade, plan and destroy on a stand-in for Aiven, beside the provider in PEER_PROVIDER.
     Aiven,
@@ -95,6 +102,9 @@ enum Measure {
 pub fn run(options: &Options) -> Result<()> {
     let provider = cargo::provider(Profile::Release)?;
     testbed::provider::choose(provider.clone());
+
+    let setup = Setup::of_this_run(provider, options.rounds.get())?;
+    println!("{setup}");
 
     let mut bench = Bench::new(options.rounds.get());
     for measure in if options.measures.is_empty() { Measure::value_variants() } else { &options.measures } {
@@ -107,12 +117,13 @@ pub fn run(options: &Options) -> Result<()> {
             Measure::Memory => memory::measure(&mut bench, options.memory_jar_megabytes)?,
             Measure::Aiven => aiven::measure(&mut bench, &options.aiven_applications)?,
             Measure::Launch => launch::measure(&mut bench)?,
-            Measure::Features => features::measure(&mut bench, Duration::from_millis(options.latency_milliseconds))?,
+            Measure::Features => {
+                features::measure(&mut bench, &options.places, Duration::from_millis(options.latency_milliseconds))?
+            }
         }
     }
 
-    let report = bench.report(provider)?;
-    println!("{report}");
+    let report = Report { setup, comparisons: bench.comparisons };
     let files = [(&options.json, serde_json::to_string_pretty(&report)? + "\n"), (&options.chart, chart::svg(&report))];
     for (path, content) in files {
         if let Some(path) = path {

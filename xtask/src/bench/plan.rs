@@ -1,18 +1,23 @@
 //! A plan with nothing to change, beside one of as many resources that need no provider at all.
 
 use anyhow::Result;
-use serde_json::json;
 use testbed::proxy::Proxy;
 use testbed::terraform::{Cli, Workspace};
 
 use super::fleet::stack_of;
 use super::memory::{self, Watch};
+use super::modules;
 use super::report::Quantity;
 use super::rounds::{Bench, Contender, timed};
 
 const BUILT_IN: &str = "as many terraform_data";
 /// Records a second: the jobs run, but are all but idle.
 const RATE: f64 = 0.1;
+const CHAIN_OF_THREE: &str = r#"
+resource "terraform_data" "application" { input = var.index }
+resource "terraform_data" "version" { input = terraform_data.application.id }
+resource "terraform_data" "deployment" { input = [terraform_data.application.id, terraform_data.version.id] }
+"#;
 
 pub fn measure(bench: &mut Bench, sizes: &[u32]) -> Result<()> {
     for &applications in sizes {
@@ -23,22 +28,23 @@ pub fn measure(bench: &mut Bench, sizes: &[u32]) -> Result<()> {
         stack.apply()?.succeeded()?;
 
         let floor = Workspace::without_provider(Cli::Terraform)?;
-        floor.write("main.tf", chains_of_three(applications))?;
+        modules::install(&floor, CHAIN_OF_THREE, applications)?;
         floor.apply(&[])?.succeeded()?;
 
         let time = Quantity::milliseconds("Unchanged plan").at_most(3.0, BUILT_IN, 0.0);
         let contenders = vec![planning("this provider", &stack.workspace), planning(BUILT_IN, &floor)];
         let case = format!("applications: {applications}");
-        bench.compare(&case, [time], contenders)?;
+        bench.compare_quick(&case, [time], contenders)?;
 
         let proxy = Proxy::before(cluster.endpoint())?;
-        stack.config.provider.set("session", json!({ "endpoint": proxy.url() }));
+        stack.config.set_endpoint(proxy.url());
         let watch = Watch::over(&mut stack.workspace)?;
         let costs = || {
-            let peak = watch.peak_during(|| stack.written()?.check_plan_is_empty())?;
-            Ok([peak, proxy.take_log().len() as f64])
+            let usage = watch.during(|| stack.written()?.check_plan_is_empty())?;
+            Ok([usage.peak_megabytes, usage.processor_milliseconds, proxy.take_log().len() as f64])
         };
-        let quantities = [memory::peak(), Quantity::count("Requests to Flink")];
+        let own_time = Quantity::milliseconds("The provider's own processor time");
+        let quantities = [memory::peak(), own_time, Quantity::count("Requests to Flink")];
         bench.compare(&format!("a plan of {case}"), quantities, vec![("this provider", Box::new(costs))])?;
     }
     Ok(())
@@ -46,17 +52,4 @@ pub fn measure(bench: &mut Bench, sizes: &[u32]) -> Result<()> {
 
 pub fn planning<'a>(name: &'static str, workspace: &'a Workspace) -> Contender<'a, 1> {
     (name, Box::new(|| Ok([timed(|| workspace.check_plan_is_empty())?.1])))
-}
-
-fn chains_of_three(count: u32) -> String {
-    let inputs = [
-        ("application", "count.index"),
-        ("version", "terraform_data.application[count.index].id"),
-        ("deployment", "[terraform_data.application[count.index].id, terraform_data.version[count.index].id]"),
-    ];
-    inputs
-        .map(|(name, input)| {
-            format!("resource \"terraform_data\" \"{name}\" {{\n  count = {count}\n  input = {input}\n}}\n")
-        })
-        .concat()
 }

@@ -133,13 +133,12 @@ impl Series {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for Setup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Setup { provider, flink, terraform, platform, cores, rounds, healthy_after } = &self.setup;
-        writeln!(f, "\n{} with healthy_after = {healthy_after:?}", provider.display())?;
+        let Setup { provider, flink, terraform, platform, cores, rounds, healthy_after } = self;
+        writeln!(f, "{} with healthy_after = {healthy_after:?}", provider.display())?;
         writeln!(f, "Flink {flink} and Terraform {terraform} on {platform} with {cores} cores")?;
-        writeln!(f, "Medians of {rounds} rounds (lowest to highest), and the first row as a share of each other")?;
-        self.comparisons.iter().try_for_each(|comparison| write!(f, "\n{comparison}"))
+        writeln!(f, "Medians of {rounds} rounds (lowest to highest), and the first row as a share of each other")
     }
 }
 

@@ -1,21 +1,22 @@
 //! Takes the samples. Contenders take turns, so that a drift in the machine's speed falls on all alike.
 
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::report::{Comparison, Quantity, Report, Series, Setup};
+use super::report::{Comparison, Quantity, Series};
 
 const QUICK_FACTOR: usize = 5;
+/// The sample of something that cannot be done in this case. Its quantity is left out.
+pub const UNSUPPORTED: f64 = f64::NAN;
 
 /// A name, and a way to take one sample of each of `N` quantities.
 pub type Contender<'a, const N: usize> = (&'static str, Box<dyn FnMut() -> Result<[f64; N]> + 'a>);
 
 pub struct Bench {
     rounds: usize,
-    comparisons: Vec<Comparison>,
+    pub comparisons: Vec<Comparison>,
 }
 
 impl Bench {
@@ -68,16 +69,17 @@ impl Bench {
         progress.finish_and_clear();
 
         for (column, quantity) in quantities.into_iter().enumerate() {
+            if samples[0][0][column].is_nan() {
+                continue;
+            }
             let series = contenders.iter().zip(&samples).map(|((name, _), samples)| {
                 Series::new(name, samples[1..].iter().map(|sample| sample[column]).collect())
             });
-            self.comparisons.push(Comparison::new(case, quantity, series.collect()));
+            let comparison = Comparison::new(case, quantity, series.collect());
+            println!("{comparison}");
+            self.comparisons.push(comparison);
         }
         Ok(())
-    }
-
-    pub fn report(self, provider: PathBuf) -> Result<Report> {
-        Ok(Report { setup: Setup::of_this_run(provider, self.rounds)?, comparisons: self.comparisons })
     }
 }
 

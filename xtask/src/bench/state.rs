@@ -7,7 +7,7 @@ use testbed::process::Scratch;
 use super::deployers::{self, FINE_RATE, FLINK_CLI, NATIVE_FLINK_CLI, PROVIDER, Script, Tool};
 use super::report::{GAP, Quantity};
 use super::rounds::Bench;
-use super::upgrade::upgrading;
+use super::upgrade::{UNTIL_WORKING, upgrading};
 
 pub fn measure(bench: &mut Bench, megabytes: u64) -> Result<()> {
     // Without a checkpoint directory, Flink refuses even a savepoint of more than 5 MB.
@@ -24,7 +24,7 @@ pub fn measure(bench: &mut Bench, megabytes: u64) -> Result<()> {
     let gap = Quantity::milliseconds(GAP).at_most(0.5, FLINK_CLI, 0.0).at_most(1.0, NATIVE_FLINK_CLI, 0.0);
     bench.compare(
         &format!("{megabytes} MB of RocksDB state"),
-        [gap, Quantity::milliseconds("Whole upgrade")],
+        [gap, Quantity::milliseconds(UNTIL_WORKING), Quantity::milliseconds("Whole upgrade")],
         contenders,
     )
 }

@@ -1,10 +1,12 @@
-//! One upgrade gives two figures: the processing gap, as the job's own output shows it, and the whole time.
+//! One upgrade gives three figures: the processing gap and the time until the new job's first record, both by the job's
+//! own output, and the whole time of the command.
 //!
-//! The provider's whole time includes its dry run, and waiting until the new job has run and taken a checkpoint.
-//! The others return as soon as the job is submitted.
+//! The provider's command also makes a dry run, and waits until the new job has run and taken a checkpoint. The others
+//! return as soon as the job is submitted.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use anyhow::{Context, Result};
 use testbed::job::Jar;
@@ -13,6 +15,8 @@ use super::FLINK;
 use super::deployers::{self, BARE_REST, Deployer, FINE_RATE, FLINK_CLI, PROVIDER, Script, Tool};
 use super::report::{GAP, Quantity};
 use super::rounds::{Bench, Contender, milliseconds, timed};
+
+pub const UNTIL_WORKING: &str = "Until the new job's first record";
 
 pub fn measure(bench: &mut Bench, jar_megabytes: &[u64]) -> Result<()> {
     let cluster = &super::cluster().start()?;
@@ -27,7 +31,7 @@ pub fn measure(bench: &mut Bench, jar_megabytes: &[u64]) -> Result<()> {
             upgrading(FLINK_CLI, Script::new(Tool::FlinkCli, cluster, FINE_RATE)?, jar)?,
             upgrading(BARE_REST, Script::new(Tool::BareRest, cluster, FINE_RATE)?, jar)?,
         ];
-        bench.compare(&case, [gap, whole], contenders)?;
+        bench.compare(&case, [gap, Quantity::milliseconds(UNTIL_WORKING), whole], contenders)?;
     }
     Ok(())
 }
@@ -37,7 +41,7 @@ pub fn upgrading<'a>(
     name: &'static str,
     mut deployer: impl Deployer + 'a,
     jar: impl Fn(&str) -> Jar + 'a,
-) -> Result<Contender<'a, 2>> {
+) -> Result<Contender<'a, 3>> {
     let mut builds = 0;
     let mut deploy = move || {
         builds += 1;
@@ -45,19 +49,20 @@ pub fn upgrading<'a>(
         // Otherwise the kernel would write the jar out while the clock runs.
         File::open(deployer.jar())?.sync_all()?;
         let superseded = savepoints(deployer.files())?;
+        let began = UNIX_EPOCH.elapsed()?;
         let (job, whole) = timed(|| deployer.deploy())?;
         let history = deployer.journal().await_progress(&job)?;
         history.check_exactly_once()?;
         // With large state they would fill the disk.
         superseded.iter().try_for_each(fs::remove_dir_all)?;
-        anyhow::Ok((history.gaps().pop(), whole))
+        let times = history
+            .handovers()
+            .last()
+            .map(|(last, first)| [last.time, began].map(|since| first.time.saturating_sub(since)));
+        anyhow::Ok(times.map(|[gap, until_working]| [milliseconds(gap), milliseconds(until_working), whole]))
     };
     deploy()?;
-    let sample = move || {
-        let (gap, whole) = deploy()?;
-        Ok([milliseconds(gap.context("the job was not replaced")?), whole])
-    };
-    Ok((name, Box::new(sample)))
+    Ok((name, Box::new(move || deploy()?.context("the job was not replaced"))))
 }
 
 fn savepoints(directory: &Path) -> Result<Vec<PathBuf>> {
