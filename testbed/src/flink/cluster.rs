@@ -215,16 +215,29 @@ impl Cluster {
 
     fn spawn(&self, name: &str, class: &str) -> Result<Process> {
         let directory = self.directory();
-        let mut java = Command::new(tools::java_home()?.join("bin/java"));
-        java.args(["-Xms128m", "-Xmx768m", "-Dfile.encoding=UTF-8"]).args(&self.jvm_flags);
-        java.arg(format!("-Djava.io.tmpdir={}", directory.join("tmp").display()));
-        java.arg(format!("-Dlog4j.configurationFile={}", directory.join("log4j.properties").display()));
+        let mut java = java_in(directory, &self.jvm_flags)?;
         java.arg("-cp").arg(self.home.join("lib/*")).args([class, "--configDir"]).arg(directory);
-        // Java takes the encoding of file names from the locale.
-        java.env_clear().env("PATH", "/usr/bin:/bin").env("LC_ALL", "C.UTF-8").current_dir(directory);
         java.env("FLINK_PLUGINS_DIR", self.home.join("plugins"));
         Process::spawn_logged(&mut java, &directory.join(format!("{name}.log")))
     }
+}
+
+/// A JVM that starts quickly and can run this version of Flink. It keeps its files in `directory`, and logs in detail.
+pub(crate) fn java(version: Version, directory: &Path) -> Result<Command> {
+    fs::create_dir_all(directory.join("tmp"))?;
+    fs::write(directory.join("log4j.properties"), LOGGING.replace("WARN", "INFO"))?;
+    let flags = QUICK_START.iter().map(ToString::to_string).chain(shipped_module_flags(&version.home()?)?);
+    java_in(directory, &flags.collect::<Vec<_>>())
+}
+
+fn java_in(directory: &Path, flags: &[String]) -> Result<Command> {
+    let mut java = Command::new(tools::java_home()?.join("bin/java"));
+    java.args(["-Xms128m", "-Xmx768m", "-Dfile.encoding=UTF-8"]).args(flags);
+    java.arg(format!("-Djava.io.tmpdir={}", directory.join("tmp").display()));
+    java.arg(format!("-Dlog4j.configurationFile={}", directory.join("log4j.properties").display()));
+    // Java takes the encoding of file names from the locale.
+    java.env_clear().env("PATH", "/usr/bin:/bin").env("LC_ALL", "C.UTF-8").current_dir(directory);
+    Ok(java)
 }
 
 /// The `--add-opens` and `--add-exports` flags that this version of Flink needs on Java 17.

@@ -5,6 +5,7 @@ mod rest;
 
 use std::path::{Path, PathBuf};
 
+pub(crate) use cluster::java;
 pub use cluster::{Cluster, ClusterBuilder};
 pub use rest::{Job, Rest};
 

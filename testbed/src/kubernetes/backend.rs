@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -5,15 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::ApiServer;
-use super::operator::Operator;
+use super::{ApiServer, MAIN, real, stand_in};
 use crate::flink::{Cluster, Job, Rest, Version};
 use crate::s3::{self, S3};
 use crate::stack::{Backend, Configuration};
 use crate::wait;
-
-/// The newest that release 1.15 of the operator and the testbed have in common.
-const FLINK: Version = Version::V1_20;
 
 /// A namespace with an operator of its own, and a store in a bucket. Clones share them.
 ///
@@ -22,27 +19,38 @@ const FLINK: Version = Version::V1_20;
 pub struct Kubernetes {
     pub server: &'static ApiServer,
     pub namespace: String,
-    flink: Rest,
+    version: Version,
+    operator: Operator,
     store: String,
     kubeconfig: PathBuf,
-    /// The operator ends with the last clone.
     is_working: Arc<AtomicBool>,
+}
+
+/// It ends with the last clone.
+#[derive(Clone)]
+enum Operator {
+    /// With the session cluster that runs its jobs.
+    StandIn(Rest),
+    Real(Arc<real::Operator>),
 }
 
 impl Kubernetes {
     pub fn shared() -> Result<Self> {
+        Self::with(Version::V1_20)
+    }
+
+    pub fn with(version: Version) -> Result<Self> {
         let (server, namespace) = (ApiServer::shared()?, format!("team-{:08x}", fastrand::u32(..)));
-        let new = Self {
-            store: S3::shared()?.bucket()?.url("flink"),
-            flink: Cluster::shared(FLINK)?.rest().clone(),
-            kubeconfig: server.kubeconfig()?,
-            is_working: Arc::new(AtomicBool::new(true)),
-            server,
-            namespace,
+        let (store, is_working) = (S3::shared()?.bucket()?.url("flink"), Arc::new(AtomicBool::new(true)));
+        Self::admit(server, &namespace)?;
+        let operator = if let Some(class_path) = std::env::var_os("FLINK_OPERATOR_CLASSPATH") {
+            Operator::Real(Arc::new(real::Operator::start(server, &namespace, class_path)?))
+        } else {
+            let flink = Cluster::shared(version)?.rest();
+            stand_in::Operator::new(server, &namespace, flink.clone()).spawn(Arc::downgrade(&is_working));
+            Operator::StandIn(flink.clone())
         };
-        Self::admit(server, &new.namespace)?;
-        Operator::new(server, &new.namespace, new.flink.clone()).spawn(Arc::downgrade(&new.is_working));
-        Ok(new)
+        Ok(Self { server, namespace, version, operator, store, kubeconfig: server.kubeconfig()?, is_working })
     }
 
     /// Creates a namespace on any server, in which the provider's user has the guide's Role.
@@ -61,12 +69,25 @@ impl Kubernetes {
     }
 
     /// Takes the operator down, or brings it back.
-    pub fn set_operator(&self, is_working: bool) {
+    pub fn set_operator(&self, is_working: bool) -> Result<()> {
         self.is_working.store(is_working, Ordering::SeqCst);
+        match &self.operator {
+            Operator::StandIn(_) => Ok(()),
+            Operator::Real(operator) => operator.set_working(is_working),
+        }
     }
 
-    pub fn flink(&self) -> &Rest {
-        &self.flink
+    /// The JobManager that knows `job`.
+    pub fn flink(&self, job: &str) -> Result<Rest> {
+        let knowing = self.job_managers().into_iter().find(|flink| flink.job(job).is_ok());
+        knowing.with_context(|| format!("no JobManager knows job {job}"))
+    }
+
+    fn job_managers(&self) -> Vec<Rest> {
+        match &self.operator {
+            Operator::StandIn(flink) => vec![flink.clone()],
+            Operator::Real(operator) => operator.job_managers(),
+        }
     }
 
     /// The API path of the namespace's `pods`, `roles`, `flinkdeployments` or the like.
@@ -106,7 +127,7 @@ impl Kubernetes {
 
     /// The least that a deployment's `kubernetes` needs here: a version, and a lasting volume at `files`.
     pub fn pods(files: &Path) -> Value {
-        let main = json!({ "name": "flink-main-container", "volumeMounts": [{ "name": "files", "mountPath": files }] });
+        let main = json!({ "name": MAIN, "volumeMounts": [{ "name": "files", "mountPath": files }] });
         let pod = json!({ "containers": [main], "volumes": [{ "name": "files", "hostPath": { "path": files } }] });
         json!({ "flink_version": "1.20", "spec_overrides": json!({ "podTemplate": { "spec": pod } }).to_string() })
     }
@@ -127,27 +148,39 @@ impl Backend for Kubernetes {
         configuration.provider.set("kubernetes", json!({ "config_path": self.kubeconfig }));
         configuration.provider.set("store", self.store.as_str()).set("store_options", s3::WRITER.options(endpoint));
         configuration.application.set("project", self.namespace.as_str());
-        configuration.deployment.set("kubernetes", Self::pods(files));
+        let mut pods = Self::pods(files);
+        if self.version == Version::V2 {
+            // The newest that release 1.15 of the operator knows.
+            pods["flink_version"] = json!("2.2");
+        }
+        configuration.deployment.set("kubernetes", pods);
         configuration.deployment.set("savepoint_directory", format!("file://{}/savepoints", files.display()));
     }
 
     fn flink_version(&self) -> Version {
-        FLINK
+        self.version
     }
 
     fn takes(&self, argument: &str) -> bool {
-        !argument.contains(['#', '\n'])
+        self.version == Version::V2 || !argument.contains(['#', '\n'])
     }
 
     fn live_jobs(&self) -> Result<Vec<Job>> {
-        self.flink.live_jobs()
+        if let Operator::StandIn(flink) = &self.operator {
+            return flink.live_jobs();
+        }
+        // A JobManager that is starting or ending does not answer, and a standby answers for its leader.
+        let jobs = self.job_managers().into_iter().flat_map(|flink| flink.live_jobs().unwrap_or_default());
+        Ok(jobs.map(|job| (job.id.clone(), job)).collect::<BTreeMap<_, _>>().into_values().collect())
     }
 
     /// The operator would restart a job that was cancelled through Flink alone.
     fn cancel(&self, job: &str) -> Result<()> {
         let holder = self.deployments()?.into_iter().find(|object| object["status"]["jobStatus"]["jobId"] == job);
         let name = holder.as_ref().and_then(|object| object["metadata"]["name"].as_str());
-        let Some(name) = name.filter(|_| self.is_working.load(Ordering::SeqCst)) else { return self.flink.cancel(job) };
+        let Some(name) = name.filter(|_| self.is_working.load(Ordering::SeqCst)) else {
+            return self.flink(job)?.cancel(job);
+        };
         let object = format!("{}/{name}", self.path("flinkdeployments"));
         let mode = if holder.as_ref().is_some_and(|it| it["spec"]["job"]["upgradeMode"] == "stateless") {
             "stateless"

@@ -17,12 +17,13 @@ use crate::{ports, wait};
 const ETCD: Package = Package::new("etcd", "3.4.16");
 const KUBERNETES: Package = Package::new("kubernetes-server", "1.34.3");
 
-/// Has no controllers. Its methods act as an administrator.
+/// Has no controllers unless they are asked for. Its methods act as an administrator.
 pub struct ApiServer {
     url: String,
     client: Client,
     runtime: Runtime,
     _processes: [Process; 2],
+    controllers: OnceLock<Result<Process>>,
     scratch: Scratch,
 }
 
@@ -61,6 +62,8 @@ impl ApiServer {
         server.args(["--service-account-key-file=server.crt", "--service-account-signing-key-file=server.key"]);
         server.args(["--service-account-issuer=testbed", "--authorization-mode=RBAC"]);
         server.arg("--disable-admission-plugins=ServiceAccount,Priority");
+        // With this etcd it would fail each watch that names no version, as Flink's do.
+        server.arg("--feature-gates=WatchList=false");
         let log = directory.join("log");
         let spawn = |command: &mut Command| Process::spawn_logged(command.env_clear().current_dir(directory), &log);
         let mut processes = [spawn(&mut etcd)?, spawn(&mut server)?];
@@ -79,7 +82,7 @@ impl ApiServer {
             }
             Ok(runtime.block_on(client.request_text(http::Request::get("/readyz").body(Vec::new())?)).is_ok())
         })?;
-        Ok(Self { url, client, runtime, _processes: processes, scratch })
+        Ok(Self { url, client, runtime, _processes: processes, controllers: OnceLock::new(), scratch })
     }
 
     pub fn url(&self) -> &str {
@@ -94,6 +97,21 @@ impl ApiServer {
     /// A kubeconfig for [`Self::USER`].
     pub fn kubeconfig(&self) -> Result<PathBuf> {
         write_kubeconfig(self.scratch.path(), &self.url, Self::TOKEN)
+    }
+
+    pub(super) fn administrator(&self) -> Result<PathBuf> {
+        write_kubeconfig(self.scratch.path(), &self.url, "administrator")
+    }
+
+    /// From now on Deployments get their pods, and objects go with their owners.
+    pub(super) fn run_controllers(&self) -> Result<()> {
+        let started = self.controllers.get_or_init(|| {
+            let mut manager = Command::new(KUBERNETES.program("kube-controller-manager")?);
+            manager.arg("--kubeconfig").arg(self.administrator()?).args(["--leader-elect=false", "--secure-port=0"]);
+            manager.arg("--controllers=deployment-controller,replicaset-controller,garbage-collector-controller");
+            Process::spawn_logged(manager.env_clear(), &self.scratch.path().join("log"))
+        });
+        started.as_ref().map(drop).map_err(|error| anyhow!("the controllers did not start: {error:#}"))
     }
 
     pub fn send(&self, method: &str, path: &str, media_type: &str, body: impl ToString) -> Result<Value> {

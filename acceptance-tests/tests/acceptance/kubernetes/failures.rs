@@ -64,7 +64,7 @@ fn a_failed_stop_is_withdrawn_and_a_crash_loop_resumes_from_its_checkpoint() -> 
     );
     let second = stack.deploy()?.job;
     stack.journal.set(Trigger::Crash)?;
-    cluster.flink().await_state(&second, "RESTARTING")?;
+    cluster.flink(&second)?.await_state(&second, "RESTARTING")?;
     stack.journal.clear(Trigger::Crash)?;
 
     stack.build(&Jar::new("3"))?;
@@ -139,11 +139,11 @@ fn what_the_cluster_lacks_is_named() -> Result<()> {
 fn no_stop_is_left_for_an_operator_that_is_down() -> Result<()> {
     let (stack, cluster) = new_stack()?;
     let job = stack.deploy()?.job;
-    cluster.set_operator(false);
+    cluster.set_operator(false)?;
     stack.build(&Jar::new("2"))?;
     stack.apply()?.failed_with(&["No Flink Kubernetes Operator answers"])?;
 
-    cluster.set_operator(true);
+    cluster.set_operator(true)?;
     assert_eq!(cluster.await_job("RUNNING")?, job);
     assert_eq!(stack.deploy()?.build, "2");
     stack.finish().map(drop)

@@ -53,8 +53,9 @@ fn a_flink_deployment_in_the_way_is_refused_or_taken_over() -> Result<()> {
         "args": stack.journal.arguments(),
         "parallelism": 1,
     });
+    let size = json!({ "resource": { "cpu": 1, "memory": "2g" } });
     // Helm's usual object: stateless, without a directory, and under a job ID that the operator chose.
-    let spec = json!({ "image": "flink:1.20", "flinkVersion": "v1_20", "serviceAccount": "flink", "job": job });
+    let spec = json!({ "image": "flink:1.20", "flinkVersion": "v1_20", "serviceAccount": "flink", "job": job, "jobManager": size, "taskManager": size });
     let object = json!({ "apiVersion": "flink.apache.org/v1beta1", "kind": "FlinkDeployment", "metadata": { "name": "by-helm" }, "spec": spec });
     let created = cluster.server.create(&cluster.path("flinkdeployments"), object)?;
     let foreign = cluster.await_job("RUNNING")?;
@@ -83,7 +84,8 @@ fn a_job_that_finishes_is_done_and_one_that_fails_resumes() -> Result<()> {
     let (mut stack, cluster) = new_stack()?;
     stack.build(&Jar::new("1").with(Quirk::Bounded { records: 5 }))?;
     stack.apply()?.succeeded()?;
-    cluster.flink().await_state(&stack.job_id()?, "FINISHED")?;
+    let bounded = stack.job_id()?;
+    cluster.flink(&bounded)?.await_state(&bounded, "FINISHED")?;
     cluster.patch(&json!({ "spec": { "flinkConfiguration": { "kubernetes.operator.look": "1" } } }))?;
     cluster.await_job("FINISHED")?;
     stack.workspace.check_plan_is_empty()?;
@@ -96,7 +98,7 @@ fn a_job_that_finishes_is_done_and_one_that_fails_resumes() -> Result<()> {
 
     // The operator has yet to notice the failure when the stop begins.
     stack.journal.set(Trigger::Crash)?;
-    cluster.flink().await_state(&failed, "FAILED")?;
+    cluster.flink(&failed)?.await_state(&failed, "FAILED")?;
     stack.journal.clear(Trigger::Crash)?;
     stack.replace()?.succeeded()?;
     stack.running()?;

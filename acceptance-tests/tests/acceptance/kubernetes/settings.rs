@@ -42,7 +42,8 @@ fn every_pod_setting_makes_pods_that_the_api_server_accepts() -> Result<()> {
     assert_eq!(spec["flinkConfiguration"]["kubernetes.rest-service.exposed.type"], "NodePort");
     assert_eq!(spec["ingress"]["tls"], json!([{ "secretName": "tls", "hosts": ["flink.example"] }]));
     assert_eq!(spec["flinkConfiguration"]["high-availability.type"], "kubernetes");
-    let pod = cluster.server.get(&format!("{}/orders-taskmanager", cluster.path("pods")))?;
+    let pods = cluster.server.list(&format!("{}?labelSelector=component%3Dtaskmanager", cluster.path("pods")))?;
+    let pod = pods.first().context("no TaskManager")?;
     let (main, volumes) = (&pod["spec"]["containers"][0], pod["spec"]["volumes"].as_array().context("no volumes")?);
     assert_eq!(pod["metadata"]["labels"]["kueue.x-k8s.io/queue-name"], "streams");
     assert_eq!(main["resources"]["limits"], json!({ "amd.com/gpu": "1" }));

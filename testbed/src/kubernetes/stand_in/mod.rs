@@ -1,5 +1,8 @@
 //! The stand-in's FlinkDeployments: observe, validate, then reconcile, as the operator's controller does.
 
+mod pods;
+mod snapshots;
+
 use std::collections::{HashMap, HashSet};
 use std::sync::Weak;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,8 +11,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::ApiServer;
-use super::pods::Launch;
+use self::pods::Launch;
+use super::{ApiServer, text};
 use crate::flink::Rest;
 
 /// As by default, a job whose JobManager is up is looked at once a minute, unless its spec changes.
@@ -20,9 +23,9 @@ const JOB_MANAGER_START: Duration = Duration::from_secs(3);
 const OPTION: &str = "kubernetes.operator";
 
 pub struct Operator {
-    pub(super) server: &'static ApiServer,
-    pub(super) flink: Rest,
-    pub(super) clusters: HashMap<String, (Launch, Instant)>,
+    server: &'static ApiServer,
+    flink: Rest,
+    clusters: HashMap<String, (Launch, Instant)>,
     namespace: String,
     /// By UID, the generation that was last reconciled and when the next pass is due.
     due: HashMap<String, (Value, Instant)>,
@@ -36,10 +39,6 @@ struct Pass {
     generation: Value,
     spec: Value,
     status: Value,
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 impl Pass {
@@ -115,7 +114,7 @@ impl Operator {
         });
     }
 
-    pub(super) fn path(&self, plural: &str) -> String {
+    fn path(&self, plural: &str) -> String {
         super::backend::path(&self.namespace, plural)
     }
 

@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use super::operator::{Operator, text};
+use super::Operator;
+use crate::kubernetes::text;
 use crate::wait;
 
 impl Operator {

@@ -5,11 +5,11 @@ use std::fs;
 use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
-use super::operator::{Operator, text};
+use super::Operator;
+use crate::kubernetes::{MAIN, text};
 use crate::process::Scratch;
 use crate::s3::S3;
 
-const MAIN: &str = "flink-main-container";
 /// Options of the job's own cluster, which mean nothing to the shared one.
 const OF_THE_CLUSTER: [&str; 5] = ["kubernetes.", "high-availability", "taskmanager.", "io.tmp.dirs", "$internal."];
 
