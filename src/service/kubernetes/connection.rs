@@ -49,7 +49,7 @@ impl Settings {
                 return Err(invalid("host", "A token, certificates and `exec` need `host`. A kubeconfig has its own."));
             }
             (None, Some(path)) => Kubeconfig::read_from(in_home(path.trim())).map_err(unusable)?,
-            (None, None) => match Kubeconfig::from_env().map_err(unusable)? {
+            (None, None) => match from_environment().map_err(unusable)? {
                 Some(kubeconfig) => kubeconfig,
                 None => return self.in_cluster(),
             },
@@ -94,6 +94,16 @@ impl Settings {
         });
         serde_json::from_value(kubeconfig).map_err(|_| invalid("host", "These settings make no kubeconfig."))
     }
+}
+
+/// The files in `KUBECONFIG`, merged. As for `kubectl`, some of them may be missing.
+fn from_environment() -> Result<Option<Kubeconfig>, KubeconfigError> {
+    let listed = std::env::var_os("KUBECONFIG").unwrap_or_default();
+    let mut files: Vec<_> = std::env::split_paths(&listed).filter(|file| !file.as_os_str().is_empty()).collect();
+    if files.iter().any(|file| file.exists()) {
+        files.retain(|file| file.exists());
+    }
+    files.iter().map(Kubeconfig::read_from).reduce(|merged, next| merged?.merge(next?)).transpose()
 }
 
 /// The clouds' providers give an endpoint with or without its scheme.
