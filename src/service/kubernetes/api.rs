@@ -26,6 +26,9 @@ const PATIENCE: Duration = Duration::from_secs(120);
 const FIRST_PATIENCE: Duration = Duration::from_secs(2);
 /// A watch ends after this long, so that its caller can look at what it does not cover.
 const WATCH_TIME: Duration = Duration::from_secs(3);
+/// A log only explains a failure, and the rollback is waiting.
+const LOG_TIME: Duration = Duration::from_secs(10);
+const LOG_LINES: u32 = 300;
 
 pub const OPERATOR_API: &str = "flink.apache.org/v1beta1";
 pub const ROLE_ADVICE: &str = "Grant the provider's user the Role in the provider's Kubernetes guide.";
@@ -170,6 +173,13 @@ impl Collection<'_> {
             Err(status) if !is_absent(&status) => Err(self.refused(&status)),
             _ => Ok(true),
         }
+    }
+
+    /// The last lines that a pod's container logged before it was restarted, unless they cannot be had.
+    pub async fn previous_log(&self, pod: &str, container: &str) -> Option<String> {
+        let path = format!("{}/{pod}/log?container={container}&previous=true&tailLines={LOG_LINES}", self.path);
+        let log = self.api.client().await.ok()?.request_text(request(Method::GET, &path, None).ok()?);
+        timeout(LOG_TIME, log).await.ok()?.ok()
     }
 
     /// The object once it has changed, or as it is after a few seconds. `None` once it is gone.

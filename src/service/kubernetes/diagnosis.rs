@@ -4,19 +4,22 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::Kubernetes;
-use super::api::{EVENTS, name_of};
+use super::api::{EVENTS, PODS, name_of};
 use super::object::{JOB, Object};
+use super::spec::MAIN;
 use crate::problem::Result;
 use crate::service::Application;
 use crate::service::flink::causes::root_cause;
 
 const IMAGE_ADVICE: &str = "Check `kubernetes.image` and `image_pull_secrets`.";
+const LOG_ADVICE: &str = "For more of its log, let the provider's user `get` the resource `pods/log`.";
 const PLUGIN_ADVICE: &str =
     "Enable Flink's plugin for that file system with ENABLE_BUILT_IN_PLUGINS in `kubernetes.env`.";
 
 impl Kubernetes {
     pub(super) async fn cause(&self, app: &Application, object: &Object) -> Result<Option<String>> {
-        let (trouble, exception) = futures::try_join!(self.pod_trouble(app, object), self.exception(app, object))?;
+        let (trouble, exception) =
+            futures::try_join!(self.pod_trouble(app, object, false), self.exception(app, object))?;
         Ok(trouble.or(object.error().map(operator_error)).or(exception))
     }
 
@@ -34,35 +37,58 @@ impl Kubernetes {
     }
 
     /// Why one of the job's containers will not run. A pod that waits for a node or for its queue is in no trouble.
-    pub(super) async fn pod_trouble(&self, app: &Application, object: &Object) -> Result<Option<String>> {
+    ///
+    /// For a job that `is_new`, one restart of Flink is trouble too. A JobManager that cannot restore its job ends,
+    /// and comes back without the job.
+    pub(super) async fn pod_trouble(&self, app: &Application, object: &Object, is_new: bool) -> Result<Option<String>> {
         let Some(job) = object.label(JOB) else { return Ok(None) };
-        let pods = self.pods(app, &format!("{JOB}={job}")).await?;
-        Ok(pods.iter().find_map(|pod| {
+        for pod in self.pods(app, &format!("{JOB}={job}")).await? {
             let lists = ["initContainerStatuses", "containerStatuses"].map(|list| pod["status"][list].as_array());
-            lists.into_iter().flatten().flatten().find_map(|container| container_trouble(name_of(pod), container))
-        }))
+            for container in lists.into_iter().flatten().flatten() {
+                let name = text(container, "/name");
+                let has_ended = is_new && name == MAIN && container["lastState"]["terminated"].is_object();
+                if has_ended || text(container, "/state/waiting/reason") == "CrashLoopBackOff" {
+                    let log =
+                        self.api.collection(PODS, &app.key.scope.project)?.previous_log(name_of(&pod), name).await;
+                    return Ok(Some(why_it_ended(name_of(&pod), container, log.as_deref())));
+                } else if let Some(trouble) = why_it_waits(name_of(&pod), container) {
+                    return Ok(Some(trouble));
+                }
+            }
+        }
+        Ok(None)
     }
 }
 
-fn container_trouble(pod: &str, container: &Value) -> Option<String> {
-    let text = |pointer: &str| container.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
-    let (reason, image) = (text("/state/waiting/reason"), text("/image"));
-    let container = format!("Container {} of pod {pod}", text("/name"));
-    let said = root_cause(text("/state/waiting/message"));
+fn text<'a>(container: &'a Value, pointer: &str) -> &'a str {
+    container.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+fn why_it_waits(pod: &str, container: &Value) -> Option<String> {
+    let (reason, image) = (text(container, "/state/waiting/reason"), text(container, "/image"));
+    let said = root_cause(text(container, "/state/waiting/message"));
+    let container = format!("Container {} of pod {pod}", text(container, "/name"));
     Some(match reason {
         "ImagePullBackOff" | "ErrImagePull" | "InvalidImageName" | "ErrImageNeverPull" => {
             format!("{container} cannot pull the image {image} ({reason}): {said}\n{IMAGE_ADVICE}")
         }
         "CreateContainerConfigError" | "RunContainerError" => format!("{container} cannot be run ({reason}): {said}"),
-        "CrashLoopBackOff" => {
-            let (how, log) = (text("/lastState/terminated/reason"), text("/lastState/terminated/message"));
-            let advice = if log.contains("UnsupportedFileSystemSchemeException") { PLUGIN_ADVICE } else { "" };
-            format!("{container} keeps ending ({how}):\n{}\n{advice}", root_cause(last_words(log)))
-                .trim_end()
-                .to_owned()
-        }
         _ => return None,
     })
+}
+
+/// The status holds the log's last 2 KiB, which Flink often fills with its shutdown.
+fn why_it_ended(pod: &str, container: &Value, log: Option<&str>) -> String {
+    let (name, how) = (text(container, "/name"), text(container, "/lastState/terminated/reason"));
+    let said = log.filter(|log| log.contains("Exception")).unwrap_or(text(container, "/lastState/terminated/message"));
+    let advice = match log {
+        _ if said.contains("UnsupportedFileSystemSchemeException") => PLUGIN_ADVICE,
+        None if !said.contains("Exception") => LOG_ADVICE,
+        _ => "",
+    };
+    format!("Container {name} of pod {pod} ended ({how}):\n{}\n{advice}", root_cause(last_words(said)))
+        .trim_end()
+        .to_owned()
 }
 
 /// The end of a log: its last cause, or else its last few lines.
@@ -101,9 +127,9 @@ mod tests {
             "state": { "waiting": { "reason": "CrashLoopBackOff" } },
             "lastState": { "terminated": { "reason": "Error", "message": log } },
         });
-        let expected =
-            "Container main of pod p keeps ending (Error):\na.UnsupportedFileSystemSchemeException: no scheme 's3'";
-        assert_eq!(container_trouble("p", &container), Some(format!("{expected}\n{PLUGIN_ADVICE}")));
-        assert_eq!(container_trouble("p", &json!({ "state": { "waiting": { "reason": "PodInitializing" } } })), None);
+        let expected = "Container main of pod p ended (Error):\na.UnsupportedFileSystemSchemeException: no scheme 's3'";
+        assert_eq!(why_it_ended("p", &container, None), format!("{expected}\n{PLUGIN_ADVICE}"));
+        assert!(why_it_ended("p", &json!({}), None).ends_with(LOG_ADVICE));
+        assert_eq!(why_it_waits("p", &json!({ "state": { "waiting": { "reason": "PodInitializing" } } })), None);
     }
 }

@@ -13,7 +13,7 @@ use crate::problem::Result;
 use crate::service::{Application, Health, Sighting};
 
 /// The operator allows itself five passes over an object in 15 seconds.
-pub const ASK_EVERY: Duration = Duration::from_secs(5);
+const ASK_EVERY: Duration = Duration::from_secs(5);
 
 /// Goes on with the object, or breaks with the verdict.
 type Step = Result<ControlFlow<Health, Object>>;
@@ -54,7 +54,10 @@ impl Kubernetes {
             Break(verdict) => return Ok(verdict),
         };
         Ok(match checkpoint {
-            Err(cause) if cause.contains("not a streaming job") => Health::Healthy,
+            Err(cause) if cause.contains("not a streaming job") => {
+                run.batch = true;
+                Health::Healthy
+            }
             Err(cause) => Health::Unhealthy(format!("could not take a checkpoint ({cause})")),
             Ok(_) if !object.is_running() => Health::Unhealthy("did not keep running".to_owned()),
             Ok(path) => {
@@ -70,7 +73,8 @@ impl Kubernetes {
         if !object.is_live() {
             return Ok(Break(Health::Over(object.sighting())));
         }
-        let (trouble, exception) = futures::try_join!(self.pod_trouble(app, &object), self.exception(app, &object))?;
+        let (trouble, exception) =
+            futures::try_join!(self.pod_trouble(app, &object, true), self.exception(app, &object))?;
         let (symptom, cause) = if exception.is_some() || matches!(object.job_state(), Some("RESTARTING" | "FAILING")) {
             ("crashed after it started", exception)
         } else if let Some(cause) = trouble.or(object.start_error().map(operator_error)) {

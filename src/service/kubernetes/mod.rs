@@ -4,6 +4,7 @@
 //! what to resume from: a job is suspended, the ledger records its state, and the next spec names that state.
 
 mod api;
+mod cancel;
 mod connection;
 mod diagnosis;
 mod health;
@@ -25,8 +26,10 @@ use async_trait::async_trait;
 pub use connection::{Exec, Settings};
 use parking_lot::Mutex;
 pub use spec::check_download;
+use tokio::time::Instant;
 
 use self::api::Api;
+use self::cancel::Exit;
 use super::flink::Directories;
 use super::flink::options::{SAVEPOINT_DIRECTORY, directory};
 use super::{
@@ -53,6 +56,10 @@ struct Memory {
     causes: HashMap<String, String>,
     /// The jobs whose objects were deleted before the operator had seen them in Flink.
     never_ran: HashSet<String>,
+    /// How each job that was found safe to cancel has to end for that to be so.
+    exits: HashMap<String, Exit>,
+    /// When a FlinkDeployment was last seen to change.
+    changed_at: Option<Instant>,
 }
 
 impl Kubernetes {

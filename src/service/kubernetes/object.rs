@@ -131,7 +131,9 @@ impl Object {
 
     pub fn error(&self) -> Option<&str> {
         let earlier = self.started().and_then(|started| started.earlier_error).filter(|_| !self.is_current());
-        self.text("/status/error").filter(|error| earlier.as_deref() != Some(error))
+        // A pass that lost a race for the status is repeated, and says nothing about the job.
+        let counts = |error: &&str| earlier.as_deref() != Some(error) && !error.contains("StatusConflictException");
+        self.text("/status/error").filter(counts)
     }
 
     /// The operator also reports a job as not found while its `main()` is still building it.
@@ -145,9 +147,10 @@ impl Object {
             && self.error().is_some_and(|error| error.contains("not externally addressable"))
     }
 
-    /// The operator has turned the spec down, and goes on with the one before.
+    /// The operator has turned the spec down, or cannot parse it. The job of the spec before runs on.
     pub fn is_invalid(&self) -> bool {
-        !self.is_observed() && self.error().is_some_and(|error| error.contains("ValidationException"))
+        let signs = ["ValidationException", "Failed to load configuration", "Could not parse value"];
+        !self.is_observed() && self.error().is_some_and(|error| signs.iter().any(|sign| error.contains(sign)))
     }
 
     /// Whether the operator could cancel the job through Flink, and so learn its last checkpoint.

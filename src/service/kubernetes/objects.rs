@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep_until};
 
-use super::Kubernetes;
 use super::api::{Collection, DEPLOYMENTS, PODS, name_of};
 use super::diagnosis::operator_error;
 use super::object::{APPLICATION, Object};
+use super::{Kubernetes, spec};
 use crate::clock::{Pace, spell};
 use crate::ledger::Run;
 use crate::problem::{Problem, Result};
@@ -17,6 +18,10 @@ use crate::service::Application;
 pub const OPERATOR_PATIENCE: Duration = Duration::from_secs(30);
 /// The operator itself waits this long for pods to go, and then only logs that they have not.
 const REMOVAL_TIME: Duration = Duration::from_secs(5 * 60);
+/// A deletion that takes longer than this may be one that the operator keeps failing at.
+const CLEANUP_TIME: Duration = Duration::from_secs(5);
+/// The operator writes each status three times, and forgets what its pass did if another's write comes between.
+const STATUS_WRITES: Duration = Duration::from_millis(250);
 /// The operator restarts nothing for a change under its own prefix, but does look at the job.
 const LOOK: &str = "kubernetes.operator.terraform.look";
 
@@ -50,7 +55,18 @@ impl Kubernetes {
     /// The object after its next change, or after a moment. `None` once it is gone, or holds another job.
     pub(super) async fn next(&self, app: &Application, object: &Object) -> Result<Option<Object>> {
         let next = self.deployments(app)?.next(&object.0).await?.map(Object);
+        if next.as_ref().is_some_and(|next| next.0["status"] != object.0["status"]) {
+            self.memory.lock().changed_at = Some(Instant::now());
+        }
         Ok(next.filter(|next| is_same_job(next, object)))
+    }
+
+    /// Comes before each write to a FlinkDeployment.
+    pub(super) async fn let_status_settle(&self) {
+        let changed_at = self.memory.lock().changed_at;
+        if let Some(changed_at) = changed_at {
+            sleep_until(changed_at + STATUS_WRITES).await;
+        }
     }
 
     /// Writes what `edit` makes of the newest version of the object, unless it makes no change.
@@ -67,6 +83,7 @@ impl Kubernetes {
             if edited.0 == object.0 {
                 return Ok(Some(object));
             }
+            self.let_status_settle().await;
             match deployments.replace(&edited.0).await? {
                 Ok(written) => return Ok(Some(Object(written))),
                 Err(status) if matches!(status.code, 404 | 409) => pace.pause().await,
@@ -103,18 +120,28 @@ impl Kubernetes {
 
     /// Deletes the object, and waits until its pods are gone too. False if it has changed since it was read.
     pub(super) async fn remove(&self, app: &Application, object: &Object) -> Result<bool> {
+        self.let_status_settle().await;
         if !object.is_deleting() && !self.deployments(app)?.delete(&object.0).await? {
             return Ok(false);
         }
-        let (mut left, pace) = (Some(object.clone()), Pace::brisk());
+        let (mut left, pace, mut is_plain) = (Some(object.clone()), Pace::brisk(), false);
         while let Some(object) = left {
             if pace.elapsed() >= REMOVAL_TIME + OPERATOR_PATIENCE {
                 return Err(no_operator(app, &object, REMOVAL_TIME + OPERATOR_PATIENCE));
+            } else if pace.elapsed() >= CLEANUP_TIME && !std::mem::replace(&mut is_plain, true) {
+                // The operator parses the spec even to delete the object, and never gets past a value that it cannot.
+                let simplify = |object: &mut Object| object.0["spec"] = spec::plain(&object.0["spec"]);
+                if let Err(refusal) = self.change(app, object.clone(), simplify).await {
+                    tracing::debug!(%refusal, "the spec of the deleted object stays as it is");
+                }
             }
             left = self.next(app, &object).await?;
         }
-        self.await_no_pods(app, &cluster_selector(object.name()), |_| true).await?;
-        Ok(true)
+        self.await_no_cluster(app, object).await.map(|()| true)
+    }
+
+    pub(super) async fn await_no_cluster(&self, app: &Application, object: &Object) -> Result<()> {
+        self.await_no_pods(app, &cluster_selector(object.name()), |_| true).await
     }
 
     pub(super) async fn remove_spent(&self, app: &Application, is_spent: &(dyn Fn(&str) -> bool + Sync)) -> Result<()> {
@@ -148,7 +175,7 @@ impl Kubernetes {
             } else if pace.elapsed() >= if are_going { REMOVAL_TIME } else { OPERATOR_PATIENCE } {
                 let names: Vec<_> = pods.iter().map(name_of).take(10).collect();
                 let detail = format!(
-                    "The FlinkDeployment is gone, but these pods in {} may still run its job, so nothing was started:\n\n  {}\n\n\
+                    "The operator has given them up, but these pods in {} may still run the job, so nothing was started:\n\n  {}\n\n\
                      Delete the Deployment that owns them, or bring their node back. Then apply again.",
                     app.key.scope.project,
                     names.join("\n  ")

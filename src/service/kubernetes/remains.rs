@@ -1,20 +1,12 @@
 //! What a job has saved, from the operator's report and from the job's own directories.
 
-use std::time::Duration;
-
-use tokio::time::timeout;
-
 use super::Kubernetes;
 use super::object::Object;
-use super::stop::has_checkpoints;
 use crate::ledger::{Ended, Ending, Remains, Run, SnapshotKind};
 use crate::problem::Result;
 use crate::service::Application;
 use crate::service::flink::directories;
-use crate::service::flink::options::{CHECKPOINT_DIRECTORY, OWN_SUBDIRECTORY, RETAIN, RETENTION, directory};
-
-/// A job that is cancelled for being stuck must not be waited for without end.
-const LAST_CHECKPOINT_TIME: Duration = Duration::from_secs(90);
+use crate::service::flink::options::{CHECKPOINT_DIRECTORY, OWN_SUBDIRECTORY, directory};
 
 impl Kubernetes {
     /// The operator, too, stops a job into its own savepoint directory, and may run it under a job ID of its choosing.
@@ -31,36 +23,15 @@ impl Kubernetes {
         directories::newest(&*self.directories, &run).await
     }
 
-    pub(super) async fn hazard(&self, app: &Application, run: &Run, refresh: bool) -> Result<Option<String>> {
-        let hazard = |why: &str| Ok(Some(why.to_owned()));
-        let Some(object) = self.find(app, run).await? else { return Ok(None) };
-        let Some(object) = self.look_again(app, object).await?.filter(Object::is_live) else { return Ok(None) };
-        if !has_checkpoints(&object) {
-            return hazard("it has no checkpoint directory");
-        } else if RETENTION.find(&object.options()).is_some_and(|retention| !retention.eq_ignore_ascii_case(RETAIN)) {
-            return hazard("its checkpoints are not retained on cancellation");
-        }
-        let mut has_checkpoint = !run.adopted;
-        if refresh && let Ok(outcome) = timeout(LAST_CHECKPOINT_TIME, self.checkpoint(app, &object)).await {
-            has_checkpoint |= outcome?.is_ok();
-        }
-        if has_checkpoint && object.is_cancellable() {
-            return Ok(None);
-        }
-        // Without a JobManager the object has to be deleted, and only the ledger's directories are left to go by.
-        let known = Some(&object).filter(|object| object.is_cancellable());
-        match self.search_directories(run, known).await {
-            Remains::Snapshot(_) => Ok(None),
-            _ if known.is_some() => hazard("it is not known to have completed a checkpoint"),
-            Remains::Unknown(why) => hazard(&format!("its JobManager does not answer, and {why}")),
-            Remains::Nothing => hazard("its JobManager does not answer, and no checkpoint of its own can be found"),
-        }
-    }
-
     pub(super) async fn what_is_left(&self, app: &Application, run: &Run, how: Ending) -> Result<Ended> {
         let object = self.find(app, run).await?;
         if let Some(savepoint) = object.as_ref().and_then(Object::stop_savepoint) {
             return Ok(Ended { how: Ending::Stopped, remains: Remains::Snapshot(savepoint) });
+        }
+        if let Some(evicted) =
+            object.as_ref().filter(|object| !object.was_seen_to_end() && object.job_manager_is("MISSING"))
+        {
+            self.await_no_cluster(app, evicted).await?;
         }
         // The operator keeps an older path when a job fails before it has restored, so the directories come first.
         let found = self.search_directories(run, object.as_ref()).await;

@@ -8,7 +8,6 @@ use uuid::Uuid;
 use super::Kubernetes;
 use super::api::{Collection, OPERATOR_API, SNAPSHOTS, name_of};
 use super::diagnosis::operator_error;
-use super::health::ASK_EVERY;
 use super::object::Object;
 use super::objects::{OPERATOR_PATIENCE, no_operator};
 use crate::clock::Pace;
@@ -118,8 +117,8 @@ impl Kubernetes {
             Err(status) if status.code == 409 => snapshots.get(&name).await?,
             Err(status) => return Err(snapshots.refused(&status)),
         };
-        let (pace, mut asked) = (Pace::brisk(), Pace::brisk());
-        while let Some(snapshot) = seen {
+        let (pace, asking) = (Pace::brisk(), Pace::new(Duration::from_millis(250), Duration::from_secs(2)));
+        while let Some(mut snapshot) = seen {
             let status = &snapshot["status"];
             if matches!(status["state"].as_str(), Some("COMPLETED" | "FAILED" | "ABANDONED"))
                 || status["error"].is_string()
@@ -128,10 +127,12 @@ impl Kubernetes {
             } else if status.is_null() && pace.elapsed() >= OPERATOR_PATIENCE * 2 {
                 discard(&snapshots, snapshot).await?;
                 return Err(no_operator(app, object, OPERATOR_PATIENCE * 2));
-            } else if !status.is_null() && asked.elapsed() >= ASK_EVERY {
-                // The operator looks at a snapshot in progress once a minute, or when its FlinkDeployment changes.
-                self.look_again(app, object.clone()).await.ok();
-                asked = Pace::brisk();
+            } else if status["state"] == "IN_PROGRESS" {
+                // The operator looks at it once a minute, or when its spec changes. The first error ends this wait, so
+                // the limit on retries is free to change.
+                asking.pause().await;
+                snapshot["spec"]["backoffLimit"] = json!(u8::from(snapshot["spec"]["backoffLimit"] == 0));
+                snapshot = snapshots.replace(&snapshot).await?.unwrap_or(snapshot);
             }
             seen = snapshots.next(&snapshot).await?;
         }

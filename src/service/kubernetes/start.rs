@@ -153,6 +153,7 @@ impl Kubernetes {
                 )));
             }
             run.cluster = Some(place.name.clone());
+            self.let_status_settle().await;
             let answer = match &place.occupant {
                 Some(ended) if !can_redeploy(ended, run) => {
                     self.remove(app, ended).await?;
@@ -218,6 +219,8 @@ fn manifest(
     spec["job"]["savepointRedeployNonce"] = json!(last_nonce.unwrap_or(0).wrapping_add(1));
     if let Some(origin) = &run.origin {
         spec["job"]["initialSavepointPath"] = json!(origin.path);
+    } else if run.deployment.policy.keeps_state() {
+        spec::merge(&mut spec, &spec::empty_start());
     }
 
     let pods = spec::pods_of(&run.deployment.job)?;

@@ -8,11 +8,11 @@ use super::Kubernetes;
 use super::diagnosis::operator_error;
 use super::object::{APPLICATION, JOB, Object, STOPPING, Stopping};
 use super::spec::{CHECKPOINT_KEYS, SAVEPOINT_KEYS, merge};
-use crate::ledger::{Ending, Run, Snapshot};
+use crate::ledger::{Run, Snapshot};
 use crate::problem::Result;
 use crate::service::flink::format_type;
 use crate::service::flink::options::CHECKPOINT_DIRECTORY;
-use crate::service::{Application, SavepointRequest, Sighting, StopFailure, StopFailureKind};
+use crate::service::{Application, SavepointRequest, StopFailure, StopFailureKind};
 
 type Options = BTreeMap<String, String>;
 
@@ -56,7 +56,7 @@ impl Kubernetes {
     }
 
     /// The operator would go on trying a failed stop, and one day leave the application without a job.
-    async fn withdraw(&self, app: &Application, object: Object) -> Result<Option<Object>> {
+    pub(super) async fn withdraw(&self, app: &Application, object: Object) -> Result<Option<Object>> {
         let mut seen = self.change(app, object, resume).await?;
         // A retry may be under way. If it succeeds, the operator restarts the job from its savepoint.
         let is_pending = |object: &mut Object| {
@@ -67,33 +67,6 @@ impl Kubernetes {
         }
         Ok(seen)
     }
-
-    pub(super) async fn cancel_job(&self, app: &Application, run: &Run) -> Result<Sighting> {
-        let mut seen = self.find(app, run).await?;
-        let earlier_error = seen.as_ref().and_then(Object::error).map(str::to_owned);
-        if let Some(object) = seen.take_if(|object| object.is_live() && object.is_cancellable() && !object.is_invalid())
-        {
-            let mode = if has_checkpoints(&object) { "last-state" } else { "stateless" };
-            let options = operator_options([("job.upgrade.last-state.job-cancel.enabled", "true")]);
-            seen = self.change(app, object, |object| suspend(object, app, mode, &options)).await?;
-        }
-        while let Some(object) = seen.take_if(|object| object.is_live()) {
-            let has_failed = object.error().is_some_and(|error| earlier_error.as_deref() != Some(error));
-            if object.wants_suspension() && object.is_cancellable() && !object.is_invalid() && !has_failed {
-                seen = self.next(app, &object).await?;
-                continue;
-            }
-            // Flink does not answer, so the operator could report nothing. The job's own directory has its checkpoints.
-            if object.start_time().is_none() && !run.adopted {
-                self.memory.lock().never_ran.insert(run.job_id.clone());
-            }
-            if self.remove(app, &object).await? {
-                return Ok(Sighting::Ended(Ending::Cancelled));
-            }
-            seen = self.find(app, run).await?;
-        }
-        Ok(seen.map_or(Sighting::Absent, |object| object.sighting()))
-    }
 }
 
 /// Another's checkpoint directory may be among the operator's defaults.
@@ -102,7 +75,7 @@ pub fn has_checkpoints(object: &Object) -> bool {
     !is_stateless || CHECKPOINT_DIRECTORY.find(&object.options()).is_some()
 }
 
-fn operator_options<const N: usize>(options: [(&str, &str); N]) -> Options {
+pub fn operator_options<const N: usize>(options: [(&str, &str); N]) -> Options {
     options.map(|(key, value)| (format!("kubernetes.operator.{key}"), value.to_owned())).into()
 }
 
@@ -125,7 +98,7 @@ fn savepoint_options(object: &Object, request: &SavepointRequest) -> Options {
 }
 
 /// Asks for the suspension, notes how to undo it, and labels another's object so that it is found whatever its job ID.
-fn suspend(object: &mut Object, app: &Application, mode: &str, options: &Options) {
+pub fn suspend(object: &mut Object, app: &Application, mode: &str, options: &Options) {
     if !object.is_live() {
         return;
     }

@@ -3,6 +3,7 @@ package counter;
 import java.io.IOException;
 import java.io.InputStream;
 import java.util.Properties;
+import org.apache.flink.configuration.ExternalizedCheckpointRetention;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.KeyedStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -36,6 +37,10 @@ public final class TestJob {
         }
         if (quirks.containsKey("CheckpointsEvery")) {
             env.enableCheckpointing(number(quirks, "CheckpointsEvery", 0));
+        }
+        if (quirks.containsKey("DiscardsCheckpoints")) {
+            env.getCheckpointConfig()
+                    .setExternalizedCheckpointRetention(ExternalizedCheckpointRetention.DELETE_ON_CANCELLATION);
         }
 
         DataStream<Long> numbers = CounterJob.numbers(env, settings, number(quirks, "Bounded", Long.MAX_VALUE))

@@ -28,6 +28,8 @@ pub enum Quirk {
     CheckpointsEvery {
         millis: u64,
     },
+    /// Has Flink delete its checkpoints when it is cancelled, whatever the configuration says.
+    DiscardsCheckpoints,
     /// Calls its job "named by the jar".
     NamesItself,
     /// Lacks the classes that are in [`Jar::libraries`].

@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -47,7 +48,7 @@ impl Kubernetes {
             Operator::Real(Arc::new(real::Operator::start(server, &namespace, class_path)?))
         } else {
             let flink = Cluster::shared(version)?.rest();
-            stand_in::Operator::new(server, &namespace, flink.clone()).spawn(Arc::downgrade(&is_working));
+            stand_in::Operator::new(server, &namespace, flink.clone())?.spawn(Arc::downgrade(&is_working));
             Operator::StandIn(flink.clone())
         };
         Ok(Self { server, namespace, version, operator, store, kubeconfig: server.kubeconfig()?, is_working })
@@ -115,14 +116,40 @@ impl Kubernetes {
 
     /// Waits until the operator has seen the newest spec and reports its job as `state`, and returns the job's ID.
     pub fn await_job(&self, state: &str) -> Result<String> {
+        let mut asked = Instant::now();
         wait::for_value(&format!("the operator to report {state}"), || {
             let object = self.deployment()?;
+            if asked.elapsed() >= Duration::from_secs(5) && object["status"]["jobManagerDeploymentStatus"] == "READY" {
+                self.nudge()?;
+                asked = Instant::now();
+            }
             let (job, is_observed) = (
                 &object["status"]["jobStatus"],
                 object["status"]["observedGeneration"] == object["metadata"]["generation"],
             );
             Ok(job["jobId"].as_str().filter(|_| is_observed && job["state"] == state).map(str::to_owned))
         })
+    }
+
+    /// The provider's `store` and `store_options`.
+    pub fn store(&self) -> (&str, Value) {
+        (&self.store, s3::WRITER.options(S3::shared().map(S3::endpoint).unwrap_or_default()))
+    }
+
+    /// Makes the operator look at the job now, and not within a minute.
+    pub fn nudge(&self) -> Result<()> {
+        self.patch(
+            &json!({ "spec": { "flinkConfiguration": { "kubernetes.operator.look": fastrand::u32(..).to_string() } } }),
+        )
+    }
+
+    /// Waits until the job that `restart` ends runs again, and returns its ID. The real operator keeps a fixed ID.
+    pub fn await_restart(&self, restart: impl FnOnce() -> Result<()>) -> Result<String> {
+        let start_time = || anyhow::Ok(self.deployment()?["status"]["jobStatus"]["startTime"].take());
+        let before = start_time()?;
+        restart()?;
+        wait::until("the operator to start the job again", || Ok(start_time()? != before))?;
+        self.await_job("RUNNING")
     }
 
     /// The least that a deployment's `kubernetes` needs here: a version, and a lasting volume at `files`.
@@ -144,9 +171,9 @@ pub(super) fn path(namespace: &str, plural: &str) -> String {
 
 impl Backend for Kubernetes {
     fn configure(&self, configuration: &mut Configuration, files: &Path) {
-        let endpoint = S3::shared().map(S3::endpoint).unwrap_or_default();
+        let (store, options) = self.store();
         configuration.provider.set("kubernetes", json!({ "config_path": self.kubeconfig }));
-        configuration.provider.set("store", self.store.as_str()).set("store_options", s3::WRITER.options(endpoint));
+        configuration.provider.set("store", store).set("store_options", options);
         configuration.application.set("project", self.namespace.as_str());
         let mut pods = Self::pods(files);
         if self.version == Version::V2 {
@@ -162,7 +189,7 @@ impl Backend for Kubernetes {
     }
 
     fn takes(&self, argument: &str) -> bool {
-        self.version == Version::V2 || !argument.contains(['#', '\n'])
+        self.version == Version::V2 || (!argument.contains(['#', '\n']) && argument.trim() == argument)
     }
 
     fn live_jobs(&self) -> Result<Vec<Job>> {

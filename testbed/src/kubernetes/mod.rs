@@ -6,6 +6,7 @@
 
 mod backend;
 mod crds;
+mod node;
 mod real;
 mod server;
 mod stand_in;

@@ -1,7 +1,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use kube::config::{KubeConfigOptions, Kubeconfig};
@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
 use super::crds;
+use super::node::Node;
 use crate::process::{Process, Scratch};
 use crate::tools::Package;
 use crate::{ports, wait};
@@ -19,6 +20,7 @@ const KUBERNETES: Package = Package::new("kubernetes-server", "1.34.3");
 
 /// Has no controllers unless they are asked for. Its methods act as an administrator.
 pub struct ApiServer {
+    pub(super) node: Arc<Node>,
     url: String,
     client: Client,
     runtime: Runtime,
@@ -46,6 +48,10 @@ impl ApiServer {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?;
         fs::write(directory.join("server.crt"), identity.cert.pem())?;
         fs::write(directory.join("server.key"), identity.signing_key.serialize_pem())?;
+        let (key, mut user) = (rcgen::KeyPair::generate()?, rcgen::CertificateParams::default());
+        user.distinguished_name.push(rcgen::DnType::CommonName, Self::USER);
+        fs::write(directory.join("client.crt"), user.self_signed(&key)?.pem())?;
+        fs::write(directory.join("client.key"), key.serialize_pem())?;
         let users = format!("administrator,administrator,1,system:masters\n{},{},2\n", Self::TOKEN, Self::USER);
         fs::write(directory.join("users.csv"), users)?;
 
@@ -60,7 +66,7 @@ impl ApiServer {
         server.args(["--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none"]);
         server.args(["--tls-cert-file=server.crt", "--tls-private-key-file=server.key", "--token-auth-file=users.csv"]);
         server.args(["--service-account-key-file=server.crt", "--service-account-signing-key-file=server.key"]);
-        server.args(["--service-account-issuer=testbed", "--authorization-mode=RBAC"]);
+        server.args(["--service-account-issuer=testbed", "--authorization-mode=RBAC", "--client-ca-file=client.crt"]);
         server.arg("--disable-admission-plugins=ServiceAccount,Priority");
         // With this etcd it would fail each watch that names no version, as Flink's do.
         server.arg("--feature-gates=WatchList=false");
@@ -82,7 +88,16 @@ impl ApiServer {
             }
             Ok(runtime.block_on(client.request_text(http::Request::get("/readyz").body(Vec::new())?)).is_ok())
         })?;
-        Ok(Self { url, client, runtime, _processes: processes, controllers: OnceLock::new(), scratch })
+        let new = Self {
+            node: Node::start()?,
+            url,
+            client,
+            runtime,
+            _processes: processes,
+            controllers: OnceLock::new(),
+            scratch,
+        };
+        new.create("/api/v1/nodes", new.node.object()).map(|_| new)
     }
 
     pub fn url(&self) -> &str {
@@ -92,6 +107,12 @@ impl ApiServer {
     /// The server's certificate, as PEM text.
     pub fn certificate(&self) -> Result<String> {
         Ok(fs::read_to_string(self.scratch.path().join("server.crt"))?)
+    }
+
+    /// The certificate and the key of [`Self::USER`], as PEM text.
+    pub fn client_identity(&self) -> Result<(String, String)> {
+        let read = |name| fs::read_to_string(self.scratch.path().join(name));
+        Ok((read("client.crt")?, read("client.key")?))
     }
 
     /// A kubeconfig for [`Self::USER`].

@@ -23,13 +23,20 @@ fn a_job_that_cannot_start_is_explained_and_rolled_back() -> Result<()> {
     assert!(!errors.contains("may repeat"), "a job that never ran repeats nothing:\n{errors}");
     stack.running()?;
 
-    set_override(&mut stack, "logConfiguration", json!({ "other": "" }))?;
-    stack.apply()?.failed_with(&["Invalid log config key"])?;
+    // The operator can neither start nor delete an object with this in it.
+    set_override(&mut stack, "jobManager", json!({ "resource": { "memory": "plenty" } }))?;
+    stack.apply()?.failed_with(&["memory parse error"])?;
     stack.running()?;
 
     set_pods(&mut stack, json!({}));
     stack.build(&Jar::new("2").with(Quirk::ThrowsInMain))?;
     stack.apply()?.failed_with(&["main() failed on purpose"])?;
+    assert_eq!(stack.running()?.build, "1");
+    stack.journal.read()?.check_exactly_once()?;
+
+    // Flink ends the JobManager for this, and only its log says why.
+    stack.build(&Jar::new("2").with(Quirk::RenamesOperator))?;
+    stack.apply()?.failed_with(&["Cannot map checkpoint/savepoint state"])?;
     assert_eq!(stack.running()?.build, "1");
     stack.journal.read()?.check_exactly_once()?;
 
@@ -62,6 +69,7 @@ fn a_failed_stop_is_withdrawn_and_a_crash_loop_resumes_from_its_checkpoint() -> 
         "flink_configuration",
         json!({ "restart-strategy.type": "fixed-delay", "restart-strategy.fixed-delay.delay": "1 h" }),
     );
+    stack.build(&Jar::new("2").with(Quirk::DiscardsCheckpoints))?;
     let second = stack.deploy()?.job;
     stack.journal.set(Trigger::Crash)?;
     cluster.flink(&second)?.await_state(&second, "RESTARTING")?;
@@ -70,6 +78,44 @@ fn a_failed_stop_is_withdrawn_and_a_crash_loop_resumes_from_its_checkpoint() -> 
     stack.build(&Jar::new("3"))?;
     assert_eq!(stack.deploy()?.build, "3");
     assert!(stack.workspace.attribute(DEPLOYMENT, "restored_from")?.contains(&format!("{second}/chk-")));
+    stack.finish_after_failures().map(drop)
+}
+
+#[test]
+fn last_state_keeps_the_state_of_a_jar_that_discards_its_checkpoints() -> Result<()> {
+    let (mut stack, cluster) = new_stack()?;
+    let restarts = json!({ "restart-strategy.type": "fixed-delay", "restart-strategy.fixed-delay.delay": "1 h" });
+    stack.config.deployment.set("upgrade_mode", "last_state").set("flink_configuration", restarts);
+    let build = |build: &str| stack.build(&Jar::new(build).with(Quirk::DiscardsCheckpoints));
+    let restored_from = || stack.workspace.attribute(DEPLOYMENT, "restored_from");
+    // With this in it, the provider cannot tell from a job's directory which checkpoint is the newest.
+    let obscure = |job: &str| {
+        let damaged = stack.files().join(format!("savepoints/checkpoints/{job}/chk-999"));
+        std::fs::create_dir(&damaged)?;
+        std::fs::write(damaged.join("_metadata"), [0; 32]).map(|()| damaged)
+    };
+
+    build("1")?;
+    obscure(&stack.deploy()?.job)?;
+    build("2")?;
+    let second = stack.deploy()?.job;
+    assert!(restored_from()?.contains("/savepoint-"));
+    stack.journal.read()?.check_exactly_once()?;
+
+    build("3")?;
+    let third = stack.deploy()?.job;
+    assert!(restored_from()?.contains(&format!("{second}/chk-")));
+
+    let damaged = obscure(&third)?;
+    stack.journal.set(Trigger::Crash)?;
+    cluster.flink(&third)?.await_state(&third, "RESTARTING")?;
+    stack.journal.clear(Trigger::Crash)?;
+    build("4")?;
+    stack.apply()?.failed_with(&["cannot be cancelled safely", "chk-999"])?;
+    assert_eq!(stack.live_jobs()?, [third.as_str()]);
+    std::fs::remove_dir_all(damaged)?;
+    assert_eq!(stack.deploy()?.build, "4");
+    assert!(restored_from()?.contains(&format!("{third}/chk-")));
     stack.finish_after_failures().map(drop)
 }
 

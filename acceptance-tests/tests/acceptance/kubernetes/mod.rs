@@ -1,7 +1,9 @@
 //! What is particular to the Kubernetes back end. The shared scenarios run on it too, as `kubernetes_terraform`.
 
+mod credentials;
 mod failures;
 mod outside;
+mod pulumi;
 mod settings;
 
 use anyhow::Result;

@@ -11,28 +11,27 @@ use super::new_stack;
 #[test]
 fn an_edit_is_drift_but_a_restart_by_the_operator_is_not() -> Result<()> {
     let (mut stack, cluster) = new_stack()?;
-    let first = stack.deploy()?.job;
+    stack.deploy()?;
     let uid = cluster.deployment()?["metadata"]["uid"].take();
 
-    cluster
-        .patch(&json!({ "spec": { "flinkConfiguration": { "pipeline.jobvertex-parallelism-overrides": "0:2" } } }))?;
-    let rescaled = cluster.await_job("RUNNING")?;
-    assert_ne!(rescaled, first);
-    stack.journal.await_progress(&rescaled)?;
+    let rescale = json!({ "spec": { "flinkConfiguration": { "pipeline.jobvertex-parallelism-overrides": "0:2" } } });
+    stack.journal.await_more(&cluster.await_restart(|| cluster.patch(&rescale))?)?;
     stack.workspace.check_plan_is_empty()?;
 
-    // The operator turns this edit down, and acts on nothing more until it is undone.
-    cluster.patch(&json!({ "spec": { "job": { "parallelism": 0 } } }))?;
-    wait::until("the operator's error", || Ok(cluster.deployment()?["status"]["error"].is_string()))?;
-    assert_eq!(stack.apply()?.succeeded()?.action(DEPLOYMENT), "replace");
-    stack.running()?;
+    // The operator turns one edit down and cannot parse the other. It acts on nothing more until each is undone.
+    for edit in [json!({ "job": { "parallelism": 0 } }), json!({ "image": "flink:1", "imagePullPolicy": "Seldom" })] {
+        cluster.patch(&json!({ "spec": edit }))?;
+        wait::until("the operator's error", || Ok(cluster.deployment()?["status"]["error"].is_string()))?;
+        assert_eq!(stack.apply()?.succeeded()?.action(DEPLOYMENT), "replace");
+        stack.running()?;
+    }
 
     // A job that was resumed by hand has newer state than the store knows of.
     stack.config.deployment.set("suspended", true);
     stack.apply()?.succeeded()?;
     assert!(stack.live_jobs()?.is_empty());
-    cluster.patch(&json!({ "spec": { "job": { "state": "running" } } }))?;
-    stack.journal.await_progress(&cluster.await_job("RUNNING")?)?;
+    let resume = json!({ "spec": { "job": { "state": "running" } } });
+    stack.journal.await_more(&cluster.await_restart(|| cluster.patch(&resume))?)?;
     stack.config.deployment.set("suspended", false);
     let job = stack.deploy()?.job;
     stack.journal.read()?.check_exactly_once()?;
@@ -42,6 +41,25 @@ fn an_edit_is_drift_but_a_restart_by_the_operator_is_not() -> Result<()> {
     wait::until("the object to go", || Ok(cluster.deployments()?.is_empty()))?;
     stack.deploy()?;
     assert!(stack.workspace.attribute(DEPLOYMENT, "restored_from")?.contains(&format!("{job}/chk-")));
+    stack.finish_after_failures().map(drop)
+}
+
+#[test]
+fn a_first_job_that_is_cancelled_through_flink_comes_back_with_its_state() -> Result<()> {
+    let (stack, cluster) = new_stack()?;
+    let job = stack.deploy()?.job;
+    assert_eq!(stack.workspace.resource(DEPLOYMENT)?["restored_from"], json!(null));
+    let flink = cluster.flink(&job)?;
+    flink.post(&format!("/jobs/{job}/checkpoints"), &json!({}))?;
+    wait::until("a checkpoint with counts in it", || {
+        Ok(flink.get(&format!("/jobs/{job}/checkpoints"))?["counts"]["completed"].as_u64() > Some(1))
+    })?;
+
+    let restarted = cluster.await_restart(|| flink.cancel(&job).and_then(|()| cluster.nudge()))?;
+    stack.journal.await_more(&restarted)?;
+    let restored =
+        cluster.flink(&restarted)?.get(&format!("/jobs/{restarted}/checkpoints"))?["latest"]["restored"].take();
+    assert!(restored["external_path"].as_str().is_some_and(|path| path.contains(&format!("{job}/chk-"))), "{restored}");
     stack.finish_after_failures().map(drop)
 }
 
@@ -86,7 +104,7 @@ fn a_job_that_finishes_is_done_and_one_that_fails_resumes() -> Result<()> {
     stack.apply()?.succeeded()?;
     let bounded = stack.job_id()?;
     cluster.flink(&bounded)?.await_state(&bounded, "FINISHED")?;
-    cluster.patch(&json!({ "spec": { "flinkConfiguration": { "kubernetes.operator.look": "1" } } }))?;
+    cluster.nudge()?;
     cluster.await_job("FINISHED")?;
     stack.workspace.check_plan_is_empty()?;
 

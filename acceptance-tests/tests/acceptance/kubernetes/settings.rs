@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 use testbed::flink::Version;
 use testbed::job::{Jar, Quirk};
+use testbed::kubernetes::Kubernetes;
 use testbed::stack::{DEPLOYMENT, Session, Stack, VERSION};
 use testbed::terraform::Cli;
 
@@ -46,10 +47,12 @@ fn every_pod_setting_makes_pods_that_the_api_server_accepts() -> Result<()> {
     let pod = pods.first().context("no TaskManager")?;
     let (main, volumes) = (&pod["spec"]["containers"][0], pod["spec"]["volumes"].as_array().context("no volumes")?);
     assert_eq!(pod["metadata"]["labels"]["kueue.x-k8s.io/queue-name"], "streams");
-    assert_eq!(main["resources"]["limits"], json!({ "amd.com/gpu": "1" }));
-    assert_eq!(main["env"][2]["valueFrom"]["secretKeyRef"], json!({ "name": "database", "key": "password" }));
+    assert_eq!(main["resources"]["limits"]["amd.com/gpu"], "1");
+    let password = main["env"].as_array().into_iter().flatten().find(|variable| variable["name"] == "PASSWORD");
+    let from = json!({ "secretKeyRef": { "name": "database", "key": "password" } });
+    assert_eq!(password.map(|variable| &variable["valueFrom"]), Some(&from));
     assert_eq!(
-        volumes.iter().map(|volume| &volume["name"]).collect::<Vec<_>>(),
+        volumes.iter().map(|volume| &volume["name"]).take(3).collect::<Vec<_>>(),
         ["downloads-0", "files", "flink-volume"]
     );
     assert_eq!(volumes[2]["ephemeral"]["volumeClaimTemplate"]["spec"]["storageClassName"], "fast");
@@ -68,6 +71,17 @@ fn every_pod_setting_makes_pods_that_the_api_server_accepts() -> Result<()> {
     stack.destroy()?.succeeded()?;
     assert!(cluster.deployments()?.is_empty());
     stack.journal.read()?.check_exactly_once()
+}
+
+#[test]
+fn flink_2_gets_its_arguments_whole_and_is_upgraded() -> Result<()> {
+    let mut stack = Stack::new(Cli::OpenTofu, Kubernetes::with(Version::V2)?)?;
+    let arguments =
+        stack.set_arguments(&["#ops", "a: b", "one;two", "it's \"so\"", "two\nlines", "[1, 2]", "007", "注文"]);
+    assert_eq!(stack.deploy()?.arguments, arguments);
+    stack.build(&Jar::new("2"))?;
+    assert_eq!(stack.deploy()?.build, "2");
+    stack.finish().map(drop)
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The `spec` of a FlinkDeployment, made from a deployment's settings. No I/O.
 
 mod downloads;
+mod empty_start;
 mod options;
 mod overrides;
 mod pods;
@@ -8,8 +9,10 @@ mod pods;
 use std::collections::BTreeMap;
 
 pub use downloads::check_source as check_download;
-pub use options::{CHECKPOINT_KEYS, SAVEPOINT_KEYS, flatten, for_job as options};
+pub use empty_start::empty_start;
+pub use options::{CHECKPOINT_KEYS, SAVEPOINT_KEYS, flatten, for_job as options, has_ha};
 pub use overrides::merge;
+pub use pods::MAIN;
 use serde_json::{Value, json};
 
 use super::syntax;
@@ -48,6 +51,7 @@ pub fn check(job: &JobSettings, policy: &Policy) -> Result<()> {
     check_pull_policy(&spec)?;
     if spec["flinkVersion"].as_str().is_some_and(|version| version.starts_with("v1_")) {
         options::check_fits_on_lines(&options, &job.program_args)?;
+        options::check_not_trimmed(&job.program_args)?;
     } else {
         options::check_nests(&options)?;
     }
@@ -70,7 +74,7 @@ pub fn check(job: &JobSettings, policy: &Policy) -> Result<()> {
     Ok(())
 }
 
-/// The API server takes any text here. The operator fails on it, even while it deletes the object.
+/// The API server takes any text here. The operator fails on it, but only once the old job has been stopped.
 fn check_pull_policy(spec: &Value) -> Result<()> {
     let policy = &spec["imagePullPolicy"];
     if policy.is_null() || ["Always", "IfNotPresent", "Never"].iter().any(|known| policy == known) {
@@ -118,6 +122,21 @@ pub fn of(deployment: &Deployment, jar: &str, options: &BTreeMap<String, String>
     });
     merge(&mut spec, &generated);
     Ok(spec)
+}
+
+/// A spec that the operator is sure to parse and its webhook to accept after `spec`, for an object that is being deleted.
+pub fn plain(spec: &Value) -> Value {
+    let role = json!({ "resource": { "memory": "2048m" } });
+    let mut plain = json!({
+        "serviceAccount": "flink",
+        "jobManager": role,
+        "taskManager": role,
+        // With this, the ConfigMaps of high availability go too.
+        "flinkConfiguration": { "high-availability.type": "kubernetes" },
+        "job": { "parallelism": 1, "state": "suspended", "upgradeMode": "stateless" },
+    });
+    merge(&mut plain, &json!({ "flinkVersion": spec["flinkVersion"], "mode": spec["mode"] }));
+    plain
 }
 
 /// Everything but the job and Flink's options.

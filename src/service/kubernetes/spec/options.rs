@@ -126,6 +126,21 @@ pub fn check_fits_on_lines(options: &Options, arguments: &[String]) -> Result<()
     Err(Problem::new("A value would not reach the job whole", detail).at(attribute))
 }
 
+/// In that file the arguments are one list. Flink trims each that needs no quotes, and drops an empty one at either end.
+pub fn check_not_trimmed(arguments: &[String]) -> Result<()> {
+    let is_blank = |c: char| c <= ' ' || c.is_whitespace();
+    let is_trimmed = |(index, argument): &(usize, &String)| match argument.as_str() {
+        "" => *index == 0 || *index == arguments.len() - 1,
+        text => text.trim_matches(is_blank) != text && !text.contains([';', '\'', '"']),
+    };
+    let Some((index, _)) = arguments.iter().enumerate().find(is_trimmed) else { return Ok(()) };
+    let detail = format!(
+        "Through the operator, Flink 1.x loses the spaces around an argument, and an empty first or last argument, as \
+         it would with `program_args[{index}]`. Pass it in `kubernetes.env`, encode it, or use Flink 2.0 or later."
+    );
+    Err(Problem::new("A value would not reach the job whole", detail).at("program_args"))
+}
+
 /// The operator gives Flink 2.x its options as nested YAML, in which a name cannot be both a value and a group.
 pub fn check_nests(options: &Options) -> Result<()> {
     for key in options.keys() {

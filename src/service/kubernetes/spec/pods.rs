@@ -9,7 +9,7 @@ use crate::ledger::{Pods, Size};
 use crate::problem::Result;
 use crate::service::kubernetes::syntax;
 
-const MAIN: &str = "flink-main-container";
+pub const MAIN: &str = "flink-main-container";
 pub const VOLUME_PATH: &str = "/flink-volume";
 /// The group of the official image's user.
 const FLINK_GROUP: u32 = 9999;

@@ -106,6 +106,10 @@ fn what_the_operator_would_garble_or_choke_on_is_refused() {
     let overlapping = ["state.backend", "state.backend.incremental"];
     assert_eq!(refused("1.20", "#ops", &[]), Some("program_args"));
     assert_eq!(refused("1.20", "ops", &overlapping), None);
+    for trimmed in ["", " ", "ops ", "\tops", "\u{3000}ops"] {
+        assert_eq!((refused("1.20", trimmed, &[]), refused("2.0", trimmed, &[])), (Some("program_args"), None));
+    }
+    assert_eq!(options::check_not_trimmed(&["a b", "", " a;b "].map(str::to_owned)), Ok(()));
     assert_eq!(refused("2.0", "#ops", &[]), None);
     assert_eq!(refused("2.0", "ops", &overlapping), Some("flink_configuration"));
 }

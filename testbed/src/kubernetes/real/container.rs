@@ -30,7 +30,8 @@ pub struct Container {
     command: Command,
     process: Option<Process>,
     is_ready: bool,
-    ended_at: Option<Instant>,
+    /// When the process ended by itself, and the state that this left.
+    ends: Vec<(Instant, Value)>,
     terminated_at: Option<Instant>,
 }
 
@@ -75,7 +76,7 @@ impl Container {
             directory,
             process: None,
             is_ready: false,
-            ended_at: None,
+            ends: Vec::new(),
             terminated_at: None,
         })
     }
@@ -87,34 +88,36 @@ impl Container {
     /// Starts the process when that is due. Returns the pod's phase and the container's status.
     ///
     /// No image whose name has `missing` in it can be pulled.
-    pub fn sync(&mut self) -> Result<(&'static str, Value)> {
-        let mut status = json!({ "name": MAIN, "image": self.image, "ready": false });
-        if self.image.contains("missing") {
-            status["state"] = json!({ "waiting": { "reason": "ImagePullBackOff", "message": "Back-off" } });
-            return Ok(("Pending", status));
+    pub fn sync(&mut self, note_end: impl Fn(&str) -> Value) -> Result<(&'static str, Value)> {
+        let log = self.directory.join("log");
+        if !self.is_running()? && self.process.take().is_some() {
+            self.ends.push((Instant::now(), note_end(&fs::read_to_string(&log)?)));
+            self.is_ready = false;
         }
-        if self.process.is_none() && self.ended_at.is_none_or(|at| self.is_job_manager && at.elapsed() >= BACK_OFF) {
-            self.process = Some(Process::spawn_logged(&mut self.command, &self.directory.join("log"))?);
+        // Only a JobManager is restarted, and the first time at once.
+        let is_due =
+            |(at, _): &(Instant, Value)| self.is_job_manager && (self.ends.len() == 1 || at.elapsed() >= BACK_OFF);
+        let is_missing = self.image.contains("missing");
+        if self.process.is_none() && !is_missing && self.ends.last().is_none_or(is_due) {
+            self.process = Some(Process::spawn_logged(&mut self.command, &log)?);
         }
-        if self.is_running()? {
-            let listens = || std::net::TcpStream::connect((self.address, 8081)).is_ok();
-            self.is_ready = self.is_ready || !self.is_job_manager || listens();
-            (status["ready"], status["state"]) = (json!(self.is_ready), json!({ "running": { "startedAt": null } }));
-            return Ok(("Running", status));
-        } else if self.process.take().is_some() {
-            (self.ended_at, self.is_ready) = (Some(Instant::now()), false);
-        }
-        let log = fs::read_to_string(&self.directory.join("log"))?;
-        // A kubelet reports no more of a log than this.
-        let message = &log[log.ceil_char_boundary(log.len().saturating_sub(2048))..];
-        let ended = json!({ "terminated": { "exitCode": 1, "reason": "Error", "message": message } });
-        if !self.is_job_manager {
-            status["state"] = ended;
-            return Ok(("Failed", status));
-        }
-        status["state"] = json!({ "waiting": { "reason": "CrashLoopBackOff", "message": "Back-off" } });
-        status["lastState"] = ended;
-        Ok(("Running", status))
+        let listens = || !self.is_job_manager || std::net::TcpStream::connect((self.address, 8081)).is_ok();
+        self.is_ready = self.process.is_some() && (self.is_ready || listens());
+
+        let waiting = |reason| json!({ "waiting": { "reason": reason, "message": "Back-off" } });
+        let last = self.ends.last().map(|(_, state)| state);
+        let (phase, state) = match () {
+            () if is_missing => ("Pending", waiting("ImagePullBackOff")),
+            () if self.process.is_some() => ("Running", json!({ "running": { "startedAt": null } })),
+            () if self.is_job_manager => ("Running", waiting("CrashLoopBackOff")),
+            () => ("Failed", json!(last)),
+        };
+        let (image, ready, restarts) = (&self.image, self.is_ready, self.ends.len());
+        let last = last.filter(|_| self.is_job_manager);
+        Ok((
+            phase,
+            json!({ "name": MAIN, "image": image, "ready": ready, "restartCount": restarts, "state": state, "lastState": last }),
+        ))
     }
 
     /// Asks the process to end, and later makes it. Returns whether it has.

@@ -13,9 +13,8 @@ use serde_json::{Value, json};
 
 use super::container::Container;
 use crate::flink::Rest;
-use crate::kubernetes::{ApiServer, backend, items, text};
+use crate::kubernetes::{ApiServer, backend, items, node, text};
 
-const NODE: &str = "testbed";
 /// With these, a JVM resolves only the names in the `hosts` file that the kubelet keeps in its working directory.
 pub const NAME_SERVICE: [&str; 3] =
     ["-Djdk.net.hosts.file=hosts", "-Dsun.net.inetaddr.ttl=0", "-Dsun.net.inetaddr.negative.ttl=0"];
@@ -40,9 +39,6 @@ impl Kubelet {
             containers: Mutex::default(),
         });
         kubelet.write_hosts(&HashMap::new())?;
-        // Flink looks for a node's address when its Service is a NodePort.
-        let node = json!({ "metadata": { "name": namespace }, "status": { "addresses": [{ "type": "InternalIP", "address": "127.0.0.1" }] } });
-        server.create("/api/v1/nodes", node)?;
         let weak = Arc::downgrade(&kubelet);
         std::thread::spawn(move || {
             while let Some(outcome) = weak.upgrade().map(|kubelet| kubelet.tick()) {
@@ -82,7 +78,7 @@ impl Kubelet {
             return Ok(());
         } else if pod["spec"]["nodeName"].is_null() {
             // A pod that has a node stays until its kubelet has ended it.
-            let binding = json!({ "metadata": { "name": name }, "target": { "name": NODE } });
+            let binding = json!({ "metadata": { "name": name }, "target": { "name": node::NAME } });
             self.server.create(&format!("{path}/binding"), binding)?;
         }
         if !containers.contains_key(uid) {
@@ -90,9 +86,9 @@ impl Kubelet {
             self.write_hosts(containers)?;
         }
         let Some(container) = containers.get_mut(uid) else { return Ok(()) };
-        let (phase, status) = container.sync()?;
+        let (phase, status) = container.sync(|log| self.server.node.note_end(pod, log))?;
         let known = items(&pod["status"]["containerStatuses"]).next().unwrap_or(&Value::Null);
-        if ["state", "ready"].iter().any(|field| known[field] != status[field]) {
+        if ["state", "ready", "restartCount"].iter().any(|field| known[field] != status[field]) {
             let is_ready = if status["ready"] == true { "True" } else { "False" };
             let ready = json!({ "type": "Ready", "status": is_ready, "lastTransitionTime": jiff::Timestamp::now().to_string() });
             let status = json!({ "phase": phase, "conditions": [ready], "containerStatuses": [status] });

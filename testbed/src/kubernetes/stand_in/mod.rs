@@ -8,12 +8,13 @@ use std::sync::Weak;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::{Value, json};
 
 use self::pods::Launch;
 use super::{ApiServer, text};
 use crate::flink::Rest;
+use crate::process::Scratch;
 
 /// As by default, a job whose JobManager is up is looked at once a minute, unless its spec changes.
 const RECONCILE_INTERVAL: Duration = Duration::from_secs(60);
@@ -30,6 +31,10 @@ pub struct Operator {
     /// By UID, the generation that was last reconciled and when the next pass is due.
     due: HashMap<String, (Value, Instant)>,
     used_job_ids: HashSet<String>,
+    /// What became of the snapshots that are still reported as in progress.
+    outcomes: HashMap<String, Value>,
+    /// Holds the files of the JobManagers' volumes.
+    volumes: Scratch,
 }
 
 /// One FlinkDeployment during one pass.
@@ -98,9 +103,10 @@ impl Pass {
 }
 
 impl Operator {
-    pub fn new(server: &'static ApiServer, namespace: &str, flink: Rest) -> Self {
-        let (clusters, due, used_job_ids) = Default::default();
-        Self { server, flink, clusters, namespace: namespace.to_owned(), due, used_job_ids }
+    pub fn new(server: &'static ApiServer, namespace: &str, flink: Rest) -> Result<Self> {
+        let (clusters, due, used_job_ids, outcomes) = Default::default();
+        let volumes = Scratch::new("volumes")?;
+        Ok(Self { server, flink, clusters, namespace: namespace.to_owned(), due, used_job_ids, outcomes, volumes })
     }
 
     pub fn spawn(mut self, is_working: Weak<AtomicBool>) {
@@ -141,7 +147,9 @@ impl Operator {
             status: object["status"].clone(),
         };
         let path = format!("{}/{}", self.path("flinkdeployments"), pass.name);
-        if !metadata["deletionTimestamp"].is_null() {
+        if !metadata["deletionTimestamp"].is_null() && !is_readable(&pass.spec) {
+            return Ok(RETRY_INTERVAL);
+        } else if !metadata["deletionTimestamp"].is_null() {
             // Whatever `upgradeMode` says, a deletion takes no savepoint.
             self.delete_cluster(&pass.name, &mut pass.status)?;
             return self.server.patch(&path, &json!({ "metadata": { "finalizers": null } })).map(|_| Duration::ZERO);
@@ -185,6 +193,11 @@ impl Operator {
                 pass.fail(&format!("DeploymentFailedException: {reason}"));
                 return Ok(());
             }
+            Launch::Forgotten => {
+                (pass.status["jobManagerDeploymentStatus"], pass.status["error"]) =
+                    (json!("READY"), json!("Job Not Found"));
+                return Ok(());
+            }
             Launch::MainFailed(trace) => ("FAILED".to_owned(), json!(fastrand::u32(..)), Some(trace)),
             Launch::Submitted => self.observe_job(pass)?,
         };
@@ -211,7 +224,8 @@ impl Operator {
             let entries = ["restored", "completed", "savepoint"].map(|kind| &latest[kind]);
             let newest = entries.into_iter().filter(|entry| entry.is_object()).max_by_key(|entry| entry["id"].as_i64());
             if newest.is_some() || state == "CANCELED" {
-                pass.job()["upgradeSavepointPath"] = newest.map_or(Value::Null, |entry| entry["external_path"].clone());
+                pass.job()["upgradeSavepointPath"] =
+                    json!(newest.map(|entry| self.in_pod(text(&entry["external_path"]))));
             }
         }
         Ok(())
@@ -258,6 +272,7 @@ impl Operator {
     }
 
     fn reconcile(&mut self, pass: &mut Pass) -> Result<()> {
+        ensure!(is_readable(&pass.spec), "RuntimeException: Failed to load configuration");
         let (last, job) = (pass.reconciled(), pass.spec["job"].clone());
         let (wants_running, initial) = (job["state"] != "suspended", job["initialSavepointPath"].as_str());
         let nonce = &job["savepointRedeployNonce"];
@@ -314,7 +329,7 @@ impl Operator {
                 return Ok(());
             }
             // Only the high-availability data knows the state now, and `upgradeSavepointPath` is stale.
-            _ => self.delete_cluster(&pass.name, &mut pass.status).map(|()| "last-state")?,
+            _ => self.remove_pods(pass).map(|()| "last-state")?,
         };
         pass.job()["state"] = json!("FINISHED");
         pass.record("suspended", restore_mode, if wants_running { "UPGRADING" } else { "DEPLOYED" });
@@ -351,6 +366,16 @@ fn essence(spec: &Value) -> Value {
     spec
 }
 
+/// The operator makes Flink's configuration of the spec even to delete an object. These are two of the fields.
+fn is_readable(spec: &Value) -> bool {
+    let policy = spec["imagePullPolicy"].as_str();
+    has_readable_memory(spec) && matches!(policy, None | Some("Always" | "IfNotPresent" | "Never"))
+}
+
+fn has_readable_memory(spec: &Value) -> bool {
+    spec["jobManager"]["resource"]["memory"].as_str().is_none_or(|size| size.starts_with(|c: char| c.is_ascii_digit()))
+}
+
 /// Whether there is a spec to go on with. An invalid one gives way to the last, which is started if it was upgrading.
 fn validate(pass: &mut Pass) -> bool {
     let (job, last) = (&pass.spec["job"], pass.reconciled());
@@ -366,6 +391,7 @@ fn validate(pass: &mut Pass) -> bool {
         }
         () if job["parallelism"].as_i64() < Some(1) => "Job parallelism must be larger than 0",
         () if is_redeploy && job["initialSavepointPath"].is_null() => "InitialSavepointPath must not be empty",
+        () if !has_readable_memory(&pass.spec) => "JobManager resource memory parse error",
         () if pass.spec["serviceAccount"].is_null() => "spec.serviceAccount must be defined",
         () if !pass.spec["logConfiguration"]["other"].is_null() => "Invalid log config key: other",
         () => return true,

@@ -8,7 +8,7 @@ use crate::kubernetes::text;
 use crate::wait;
 
 impl Operator {
-    pub(super) fn reconcile_snapshot(&self, snapshot: &Value) -> Result<()> {
+    pub(super) fn reconcile_snapshot(&mut self, snapshot: &Value) -> Result<()> {
         let (path, spec) = (
             format!("{}/{}", self.path("flinkstatesnapshots"), text(&snapshot["metadata"]["name"])),
             &snapshot["spec"],
@@ -26,6 +26,12 @@ impl Operator {
                 )?;
             }
         } else if snapshot["status"].is_object() {
+            // The operator looks again when the spec changes, or else only after its whole interval.
+            if snapshot["metadata"]["generation"] != 1
+                && let Some(status) = self.outcomes.remove(&path)
+            {
+                self.server.patch(&format!("{path}/status"), &json!({ "status": status }))?;
+            }
             return Ok(());
         }
         let finalizers =
@@ -34,13 +40,21 @@ impl Operator {
         if is_deleting {
             return Ok(());
         }
-        self.server.patch(&format!("{path}/status"), &json!({ "status": { "state": "IN_PROGRESS" } }))?;
-        let status = match self.running_job(spec).map(|job| self.take(spec, &job)) {
-            Ok(Ok(location)) => json!({ "state": "COMPLETED", "path": location }),
-            Ok(Err(error)) => json!({ "state": "FAILED", "error": error.to_string() }),
-            Err(error) => json!({ "state": "ABANDONED", "error": error.to_string() }),
+        let report = |status| self.server.patch(&format!("{path}/status"), &json!({ "status": status })).map(drop);
+        let job = match self.running_job(spec) {
+            _ if spec["savepoint"]["alreadyExists"] == true => {
+                return report(json!({ "state": "COMPLETED", "path": spec["savepoint"]["path"] }));
+            }
+            Err(error) => return report(json!({ "state": "ABANDONED", "error": error.to_string() })),
+            Ok(job) => job,
         };
-        self.server.patch(&format!("{path}/status"), &json!({ "status": status })).map(drop)
+        report(json!({ "state": "IN_PROGRESS" }))?;
+        let outcome = match self.take(spec, &job) {
+            Ok(location) => json!({ "state": "COMPLETED", "path": location }),
+            Err(error) => json!({ "state": "FAILED", "error": error.to_string() }),
+        };
+        self.outcomes.insert(path, outcome);
+        Ok(())
     }
 
     fn running_job(&self, spec: &Value) -> Result<String> {
@@ -53,9 +67,7 @@ impl Operator {
     fn take(&self, spec: &Value, job: &str) -> Result<Value> {
         let (savepoint, savepoints, checkpoints) =
             (&spec["savepoint"], format!("{job}/savepoints"), format!("{job}/checkpoints"));
-        if savepoint["alreadyExists"] == true {
-            return Ok(savepoint["path"].clone());
-        } else if savepoint.is_object() {
+        if savepoint.is_object() {
             let request = json!({ "target-directory": savepoint["path"], "formatType": savepoint["formatType"] });
             return Ok(self.operate(&savepoints, &request, &savepoints)?["location"].take());
         }
