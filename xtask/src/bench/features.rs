@@ -87,8 +87,10 @@ fn stack_at(place: Place, cli: Cli, cluster: &Cluster, distance: &mut Distance) 
     }
     for (name, mut value) in provider.values() {
         if let Some(Value::String(kubeconfig)) = value.get_mut("config_path") {
-            stack.workspace.write("kubeconfig", distance.lengthen(&fs::read_to_string(&*kubeconfig)?)?)?;
-            *kubeconfig = stack.workspace.path().join("kubeconfig").display().to_string();
+            // Beside the original, as its paths are relative.
+            let text = distance.lengthen(&fs::read_to_string(&*kubeconfig)?)?;
+            kubeconfig.push_str(".far");
+            fs::write(kubeconfig, text)?;
         }
         provider.set_expression(&name, &distance.lengthen(&value.to_string())?);
     }

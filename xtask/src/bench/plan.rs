@@ -25,11 +25,11 @@ pub fn measure(bench: &mut Bench, sizes: &[u32]) -> Result<()> {
         let cluster = super::cluster().slots(applications).set("taskmanager.memory.segment-size", "4kb").start()?;
         eprintln!("Starting {applications} jobs");
         let mut stack = stack_of(applications, RATE, &cluster)?;
-        stack.apply()?.succeeded()?;
+        modules::create_in_batches(stack.written()?, applications)?;
 
         let floor = Workspace::without_provider(Cli::Terraform)?;
         modules::install(&floor, CHAIN_OF_THREE, applications)?;
-        floor.apply(&[])?.succeeded()?;
+        modules::create_in_batches(&floor, applications)?;
 
         let time = Quantity::milliseconds("Unchanged plan").at_most(3.0, BUILT_IN, 0.0);
         let contenders = vec![planning("this provider", &stack.workspace), planning(BUILT_IN, &floor)];
@@ -46,6 +46,8 @@ pub fn measure(bench: &mut Bench, sizes: &[u32]) -> Result<()> {
         let own_time = Quantity::milliseconds("The provider's own processor time");
         let quantities = [memory::peak(), own_time, Quantity::count("Requests to Flink")];
         bench.compare(&format!("a plan of {case}"), quantities, vec![("this provider", Box::new(costs))])?;
+        // Before the stack, which would cancel its jobs one by one.
+        drop(cluster);
     }
     Ok(())
 }
