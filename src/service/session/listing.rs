@@ -15,7 +15,9 @@ use crate::service::flink::ending;
 use crate::service::{Listed, Pulse, Sighting};
 
 /// How long one listing serves the reads of a refresh.
-const GLANCE_AGE: Duration = Duration::from_secs(5);
+const GLANCE_AGE: Duration = Duration::from_secs(30);
+/// How long a job that Flink knows may be missing from the listing, before its status alone has to do.
+const LISTING_LAG: Duration = Duration::from_secs(5);
 /// Half of the time for which Flink waits for a JobMaster by default.
 const PROMPT_LISTING: Duration = Duration::from_secs(5);
 const MOST_LISTINGS: u32 = 3;
@@ -111,7 +113,7 @@ impl Session {
                 return Ok(Some(job.clone()));
             }
             let Some(state) = self.state_of(job_id).await? else { return Ok(None) };
-            if ending(&state).is_some() || pace.elapsed() >= GLANCE_AGE {
+            if ending(&state).is_some() || pace.elapsed() >= LISTING_LAG {
                 let (jid, name) = (job_id.to_owned(), String::new());
                 return Ok(Some(Job { jid, name, state, last_modification: 0, tasks: Tasks::default() }));
             }

@@ -74,6 +74,11 @@ impl ClusterBuilder {
         Self { jvm_flags: &[], ..self }
     }
 
+    /// Heap enough for hundreds of jobs, and compilers that soon fall silent.
+    pub fn roomy_jvm(self) -> Self {
+        Self { jvm_flags: &["-Xms2g", "-Xmx4g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"], ..self }
+    }
+
     /// Starts a JobManager and a TaskManager, and waits until the slots are there.
     pub fn start(self) -> Result<Cluster> {
         let mut cluster = self.configure()?;

@@ -12,7 +12,14 @@ use super::rounds::{Bench, Contender, timed};
 
 const BUILT_IN: &str = "as many terraform_data";
 /// Records a second: the jobs run, but are all but idle.
-const RATE: f64 = 0.1;
+const RATE: f64 = 0.01;
+/// Flink shares the machine with Terraform here, so hundreds of jobs must need little of it.
+const IDLE: [(&str, &str); 4] = [
+    ("taskmanager.memory.segment-size", "4kb"),
+    ("execution.checkpointing.interval", "1d"),
+    ("heartbeat.interval", "1h"),
+    ("heartbeat.timeout", "1d"),
+];
 const CHAIN_OF_THREE: &str = r#"
 resource "terraform_data" "application" { input = var.index }
 resource "terraform_data" "version" { input = terraform_data.application.id }
@@ -21,8 +28,8 @@ resource "terraform_data" "deployment" { input = [terraform_data.application.id,
 
 pub fn measure(bench: &mut Bench, sizes: &[u32]) -> Result<()> {
     for &applications in sizes {
-        // Small network buffers, so that there are enough for hundreds of jobs.
-        let cluster = super::cluster().slots(applications).set("taskmanager.memory.segment-size", "4kb").start()?;
+        let idle = IDLE.into_iter().fold(super::cluster(), |cluster, (key, value)| cluster.set(key, value));
+        let cluster = idle.slots(applications).roomy_jvm().start()?;
         eprintln!("Starting {applications} jobs");
         let mut stack = stack_of(applications, RATE, &cluster)?;
         modules::create_in_batches(stack.written()?, applications)?;
