@@ -80,10 +80,14 @@ impl Object {
         flatten(&self.0["spec"]["flinkConfiguration"])
     }
 
-    /// The `job` of the spec that the operator last acted on.
-    pub fn reconciled_job(&self) -> Value {
+    /// The spec that the operator last acted on. Its `upgradeMode` says how the job was started or suspended.
+    pub fn reconciled_spec(&self) -> Value {
         let reconciled = self.text("/status/reconciliationStatus/lastReconciledSpec").unwrap_or_default();
-        serde_json::from_str::<Value>(reconciled).unwrap_or_default()["spec"]["job"].clone()
+        serde_json::from_str::<Value>(reconciled).unwrap_or_default()["spec"].take()
+    }
+
+    pub fn reconciled_job(&self) -> Value {
+        self.reconciled_spec()["job"].take()
     }
 
     /// Whether the status is of the job in the spec. Each start has a nonce of its own.

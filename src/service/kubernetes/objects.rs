@@ -102,9 +102,12 @@ impl Kubernetes {
             return Ok(Some(object));
         }
         let ask = |object: &mut Object| {
-            // Until an edit that it has turned down is undone, the operator acts on nothing.
-            if let Some(started) = object.started().filter(|_| object.is_invalid() && !object.wants_suspension()) {
-                object.0["spec"] = started.spec;
+            // Until an edit that it has turned down is undone, the operator acts on nothing. Undoing an earlier one too
+            // would restart the job.
+            if object.is_invalid() && !object.wants_suspension() {
+                let (mut running, mode) = (object.reconciled_spec(), object.0["spec"]["job"]["upgradeMode"].take());
+                running["job"]["upgradeMode"] = mode;
+                object.0["spec"] = spec::merged(&running);
             }
             object.0["spec"]["flinkConfiguration"][LOOK] = json!(object.0["metadata"]["generation"].to_string());
         };
@@ -124,11 +127,12 @@ impl Kubernetes {
         if !object.is_deleting() && !self.deployments(app)?.delete(&object.0).await? {
             return Ok(false);
         }
-        let (mut left, pace, mut is_plain) = (Some(object.clone()), Pace::brisk(), false);
+        let mut is_suspect = !object.is_current() || object.error().is_some();
+        let (mut left, pace) = (Some(object.clone()), Pace::brisk());
         while let Some(object) = left {
             if pace.elapsed() >= REMOVAL_TIME + OPERATOR_PATIENCE {
                 return Err(no_operator(app, &object, REMOVAL_TIME + OPERATOR_PATIENCE));
-            } else if pace.elapsed() >= CLEANUP_TIME && !std::mem::replace(&mut is_plain, true) {
+            } else if pace.elapsed() >= CLEANUP_TIME && std::mem::take(&mut is_suspect) {
                 // The operator parses the spec even to delete the object, and never gets past a value that it cannot.
                 let simplify = |object: &mut Object| object.0["spec"] = spec::plain(&object.0["spec"]);
                 if let Err(refusal) = self.change(app, object.clone(), simplify).await {

@@ -41,6 +41,7 @@ impl Kubernetes {
             None => self.memory.lock().never_ran.contains(&run.job_id),
         };
         let remains = match (found, reported) {
+            _ if run.batch => Remains::Nothing,
             (Remains::Snapshot(snapshot), _) | (_, Some(snapshot)) => Remains::Snapshot(snapshot),
             (found, None) if run.trial.is_some() && (left_nothing || found == Remains::Nothing) => Remains::Nothing,
             (Remains::Nothing, None) if run.places.checkpoints.is_empty() => Remains::Nothing,

@@ -22,8 +22,10 @@ fn an_edit_is_drift_but_a_restart_by_the_operator_is_not() -> Result<()> {
     for edit in [json!({ "job": { "parallelism": 0 } }), json!({ "image": "flink:1", "imagePullPolicy": "Seldom" })] {
         cluster.patch(&json!({ "spec": edit }))?;
         wait::until("the operator's error", || Ok(cluster.deployment()?["status"]["error"].is_string()))?;
+        let jobs = stack.journal.read()?.runs.len();
         assert_eq!(stack.apply()?.succeeded()?.action(DEPLOYMENT), "replace");
         stack.running()?;
+        assert_eq!(stack.journal.read()?.runs.len(), jobs + 1, "undoing the edit restarts nothing");
     }
 
     // A job that was resumed by hand has newer state than the store knows of.
@@ -75,8 +77,8 @@ fn a_flink_deployment_in_the_way_is_refused_or_taken_over() -> Result<()> {
     // Helm's usual object: stateless, without a directory, and under a job ID that the operator chose.
     let spec = json!({ "image": "flink:1.20", "flinkVersion": "v1_20", "serviceAccount": "flink", "job": job, "jobManager": size, "taskManager": size });
     let object = json!({ "apiVersion": "flink.apache.org/v1beta1", "kind": "FlinkDeployment", "metadata": { "name": "by-helm" }, "spec": spec });
-    let created = cluster.server.create(&cluster.path("flinkdeployments"), object)?;
-    let foreign = cluster.await_job("RUNNING")?;
+    cluster.server.create(&cluster.path("flinkdeployments"), object)?;
+    let (foreign, created) = (cluster.await_job("RUNNING")?, cluster.deployment()?);
     stack.journal.await_progress(&foreign)?;
 
     stack.build(&Jar::new("2"))?;

@@ -85,6 +85,20 @@ fn flink_2_gets_its_arguments_whole_and_is_upgraded() -> Result<()> {
 }
 
 #[test]
+fn a_batch_job_is_healthy_without_a_checkpoint_and_can_be_replaced() -> Result<()> {
+    let (mut stack, _cluster) = new_stack()?;
+    stack.build(&Jar::new("1").with(Quirk::Bounded { records: 100_000 }))?;
+    stack.set_arguments(&["--rate", "10"]);
+    stack.config.deployment.set("flink_configuration", json!({ "execution.runtime-mode": "BATCH" }));
+    stack.apply()?.succeeded()?;
+    stack.replace()?.succeeded()?;
+    assert_eq!(stack.live_jobs()?, [stack.job_id()?]);
+    stack.destroy()?.succeeded()?;
+    assert!(stack.live_jobs()?.is_empty());
+    Ok(())
+}
+
+#[test]
 fn what_cannot_be_honoured_is_refused_by_the_plan() -> Result<()> {
     let (mut stack, _cluster) = new_stack()?;
     let task_manager = json!({ "cpu": "1 core", "memory": "2048m" });
@@ -149,6 +163,8 @@ fn savepoints_last_state_and_blue_green_keep_the_state() -> Result<()> {
     assert_eq!(stack.workspace.resource(DEPLOYMENT)?["restored_from"], json!(null));
     assert_eq!(cluster.deployment()?["metadata"]["name"], stack.name());
     stack.destroy()?.succeeded()?;
-    assert!(cluster.deployments()?.is_empty() && cluster.server.list(&cluster.path("flinkstatesnapshots"))?.is_empty());
+    // The real operator leaves one of its own for each stop.
+    let snapshots = format!("{}?labelSelector=snapshot.trigger-type!%3DUPGRADE", cluster.path("flinkstatesnapshots"));
+    assert_eq!((cluster.deployments()?, cluster.server.list(&snapshots)?), (vec![], vec![]));
     Ok(())
 }

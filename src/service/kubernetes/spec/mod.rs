@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 pub use downloads::check_source as check_download;
 pub use empty_start::empty_start;
 pub use options::{CHECKPOINT_KEYS, SAVEPOINT_KEYS, flatten, for_job as options, has_ha};
-pub use overrides::merge;
+pub use overrides::{merge, merged};
 pub use pods::MAIN;
 use serde_json::{Value, json};
 
@@ -153,9 +153,7 @@ fn cluster(pods: &Pods) -> Result<Value> {
         "taskManager": role(&pods.task_manager, pods::for_role(pods, &pods.task_manager, true)?)?,
         "ingress": pods.ingress.as_ref().map(ingress),
     });
-    // Merging drops the nulls.
-    let mut spec = json!({});
-    merge(&mut spec, &generated);
+    let mut spec = merged(&generated);
     overrides::apply(&mut spec, pods)?;
     Ok(spec)
 }

@@ -58,7 +58,8 @@ pub fn merge(base: &mut Value, patch: &Value) {
     }
 }
 
-fn merged(patch: &Value) -> Value {
+/// `patch` without its nulls.
+pub fn merged(patch: &Value) -> Value {
     let mut fresh = json!({});
     merge(&mut fresh, patch);
     fresh
