@@ -138,7 +138,7 @@ impl Turn<'_> {
 impl Report {
     /// For a reader who does not know the job's secret arguments, and so cannot scrub them from Flink's text.
     pub fn without_possible_secrets(self) -> Self {
-        let error_msg = self.error_msg.filter(|_| self.deployment.job.secret_args.expose().is_some());
+        let error_msg = self.error_msg.filter(|_| self.deployment.job.secret_args.is_empty());
         Self { error_msg, ..self }
     }
 

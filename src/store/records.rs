@@ -67,9 +67,8 @@ impl Store {
     }
 
     pub(super) async fn insert(&self, record: Record) -> Result<Record> {
-        let at = Instant::now();
         self.files.create(&record_path(&record.application.key.id, 1), encode(&record)?).await?;
-        Ok(self.remember(Seen { record, number: 1, file: None, at }).record)
+        Ok(self.remember(Seen { record, number: 1, file: None, at: Instant::now() }).record)
     }
 
     /// Applies `change` to the newest record, unless that is a tombstone. It may be applied to its own result.
@@ -98,7 +97,7 @@ impl Store {
 
     /// Says whether `after` is now the newest record.
     async fn append(&self, number: u64, before: &Record, after: &Record) -> Result<bool> {
-        let (id, at) = (&after.application.key.id, Instant::now());
+        let id = &after.application.key.id;
         // A write that fails, or is interrupted, may have been made all the same.
         self.seen.lock().remove(id);
         let (had, has) = (before.secrets(), after.secrets());
@@ -112,6 +111,7 @@ impl Store {
             return Ok(false);
         }
         // A writer that is far behind succeeds too, in the place of a pruned record.
+        let at = Instant::now();
         let files = self.records(id).await?;
         if files.keys().any(|other| *other > number) {
             return Ok(false);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 
 use super::Session;
 use crate::clock::Pace;
@@ -20,6 +20,8 @@ const GLANCE_AGE: Duration = Duration::from_secs(30);
 const LISTING_LAG: Duration = Duration::from_secs(5);
 /// Half of the time for which Flink waits for a JobMaster by default.
 const PROMPT_LISTING: Duration = Duration::from_secs(5);
+/// After this a caller asks for itself, so that a request that stalls or fails holds up no other.
+const LONGEST_QUEUE: Duration = Duration::from_secs(3);
 const MOST_LISTINGS: u32 = 3;
 
 #[derive(Default)]
@@ -67,21 +69,25 @@ impl Job {
 impl Session {
     /// A listing that began less than `age` before this call. Flink asks every JobMaster for one, so callers share it.
     async fn list(&self, age: Duration) -> Result<Arc<Listing>> {
+        let asked = Instant::now();
+        let Ok(mut latest) = timeout(LONGEST_QUEUE, self.listing.0.lock()).await else { return self.list_now().await };
+        match latest.as_ref().filter(|listing| listing.began + age > asked) {
+            Some(listing) => Ok(listing.clone()),
+            None => Ok(latest.insert(self.list_now().await?).clone()),
+        }
+    }
+
+    async fn list_now(&self) -> Result<Arc<Listing>> {
         #[derive(Deserialize)]
         struct Overview {
             jobs: Vec<Job>,
-        }
-        let asked = Instant::now();
-        let mut latest = self.listing.0.lock().await;
-        if let Some(listing) = latest.as_ref().filter(|listing| listing.began + age > asked) {
-            return Ok(listing.clone());
         }
         let began = Instant::now();
         let mut jobs = self.api.get::<Overview>(&["jobs", "overview"]).await?.jobs;
         // A live job wins over an ended one with the same ID.
         jobs.sort_by_key(|job| ending(&job.state).is_none());
         let jobs = jobs.into_iter().map(|job| (job.jid.clone(), job)).collect();
-        Ok(latest.insert(Arc::new(Listing { began, took: began.elapsed(), jobs })).clone())
+        Ok(Arc::new(Listing { began, took: began.elapsed(), jobs }))
     }
 
     /// Flink leaves a job out only after waiting for its JobMaster in vain, so a prompt listing is a whole one.
@@ -150,8 +156,8 @@ mod tests {
     use crate::service::session::{Request, Response, Transport};
     use crate::store::Store;
 
-    /// Takes a second over each listing, and gives its number as the job's epoch.
-    struct Slow(AtomicI64);
+    /// Takes its time over each listing, and gives the listing's number as the job's epoch.
+    struct Slow(AtomicI64, Duration);
 
     #[async_trait::async_trait]
     impl Transport for Slow {
@@ -161,18 +167,27 @@ mod tests {
 
         async fn send(&self, _: Request) -> Result<Response, String> {
             let number = self.0.fetch_add(1, Ordering::Relaxed) + 1;
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            tokio::time::sleep(self.1).await;
             let job = json!({ "jid": "j", "name": "", "state": "RUNNING", "last-modification": number, "tasks": {} });
             Ok(Response { status: 200, body: json!({ "jobs": [job] }).to_string().into() })
         }
     }
 
+    /// Which listing each of four callers at once gets, and which a later one.
+    async fn listings_seen(each_takes: Duration) -> (Vec<i64>, i64) {
+        let store = Arc::new(Store::on(Arc::new(InMemory::new()), String::new()));
+        let session = Session::new(Arc::new(Slow(0.into(), each_takes)), store, Arc::new(Mounted(Default::default())));
+        let seen = async || session.find("j").await.unwrap().unwrap().last_modification;
+        (futures::future::join_all((0..4).map(|_| seen())).await, seen().await)
+    }
+
     #[tokio::test(start_paused = true)]
     async fn callers_share_a_listing_but_never_one_that_began_before_they_asked() {
-        let store = Arc::new(Store::on(Arc::new(InMemory::new()), String::new()));
-        let session = Session::new(Arc::new(Slow(0.into())), store, Arc::new(Mounted(Default::default())));
-        let listing_seen = async || session.find("j").await.unwrap().unwrap().last_modification;
-        assert_eq!(futures::future::join_all((0..4).map(|_| listing_seen())).await, [1, 2, 2, 2]);
-        assert_eq!(listing_seen().await, 3);
+        assert_eq!(listings_seen(Duration::from_secs(1)).await, (vec![1, 2, 2, 2], 3));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn nobody_queues_behind_a_listing_that_stalls() {
+        assert_eq!(listings_seen(Duration::from_secs(20)).await, (vec![1, 2, 3, 4], 5));
     }
 }
