@@ -393,7 +393,6 @@ fn validate(pass: &mut Pass) -> bool {
         () if is_redeploy && job["initialSavepointPath"].is_null() => "InitialSavepointPath must not be empty",
         () if !has_readable_memory(&pass.spec) => "JobManager resource memory parse error",
         () if pass.spec["serviceAccount"].is_null() => "spec.serviceAccount must be defined",
-        () if !pass.spec["logConfiguration"]["other"].is_null() => "Invalid log config key: other",
         () => return true,
     };
     pass.fail(&format!("org.apache.flink.kubernetes.operator.exception.ValidationException: {complaint}"));
