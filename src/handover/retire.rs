@@ -82,6 +82,10 @@ impl Turn<'_> {
     }
 
     async fn end_with_state(&mut self, run: &Run, how: &Retirement) -> Result<()> {
+        if run.batch {
+            // It takes no snapshots, so it has no state to hand over.
+            return self.abandon(Slot::Main).await;
+        }
         // A cancel would race with a stop that an interrupted run began.
         let stopping = how.mode == UpgradeMode::Savepoint || run.stopping;
         if stopping {

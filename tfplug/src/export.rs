@@ -22,7 +22,7 @@ pub fn schema_json<P: Provider>(provider: &P) -> Json {
 }
 
 fn schema(schema: &Schema) -> Json {
-    json!({ "version": schema.version, "block": block(schema.description, &schema.attributes) })
+    json!({ "version": schema.version, "block": block(schema.description, schema.attributes) })
 }
 
 fn block(description: &str, members: &[Attribute]) -> Json {

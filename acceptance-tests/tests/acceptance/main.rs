@@ -7,6 +7,7 @@
 mod suite;
 
 mod aiven;
+mod batch;
 mod day_two;
 mod examples;
 mod faults;

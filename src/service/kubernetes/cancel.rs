@@ -10,8 +10,10 @@ use tokio::time::timeout;
 use super::Kubernetes;
 use super::diagnosis::operator_error;
 use super::object::Object;
+use super::objects::OPERATOR_PATIENCE;
 use super::spec::has_ha;
 use super::stop::{has_checkpoints, operator_options, suspend};
+use crate::clock::Pace;
 use crate::ledger::{Ending, Remains, Run, SavepointFormat};
 use crate::problem::{Problem, Result, indented};
 use crate::service::{Application, Jobs, SavepointRequest, Sighting};
@@ -29,13 +31,17 @@ pub enum Exit {
 
 impl Kubernetes {
     pub(super) async fn hazard(&self, app: &Application, run: &Run, refresh: bool) -> Result<Option<String>> {
-        let Some(object) = self.find(app, run).await?.filter(|_| !run.batch) else { return Ok(None) };
+        let Some(object) = self.find(app, run).await? else { return Ok(None) };
         let Some(object) = self.look_again(app, object).await?.filter(Object::is_live) else { return Ok(None) };
         if !has_checkpoints(&object) {
             return Ok(Some("it has no checkpoint directory".to_owned()));
         } else if !object.is_cancellable() {
-            // Without a JobManager the object has to be deleted, and only the ledger's directories are left to go by.
+            // Without a JobManager the object may have to be deleted, and only the ledger's directories are left to go by.
             let why = self.why_not_found(run, None).await;
+            if why.is_none() && has_ha(&object.options()) {
+                // A deletion would cancel the job through Flink if the JobManager came back just then.
+                self.memory.lock().exits.insert(run.job_id.clone(), Exit::Eviction);
+            }
             return Ok(why.map(|why| format!("its JobManager does not answer, and {why}")));
         }
         if refresh && let Ok(outcome) = timeout(LAST_CHECKPOINT_TIME, self.checkpoint(app, &object)).await {
@@ -74,8 +80,13 @@ impl Kubernetes {
         }
         let mut seen = self.find(app, run).await?;
         let earlier_error = seen.as_ref().and_then(Object::error).map(str::to_owned);
-        if let Some(object) = seen.take_if(|object| object.is_live() && object.is_cancellable() && !object.is_invalid())
-        {
+        let pace = Pace::brisk();
+        // Without high-availability data the operator evicts nothing, and does not say so.
+        let can_suspend = |object: &Object| {
+            let may_evict = exit.is_some() && !object.is_deleting() && pace.elapsed() < OPERATOR_PATIENCE * 2;
+            (object.is_cancellable() || may_evict) && !object.is_invalid()
+        };
+        if let Some(object) = seen.take_if(|object| object.is_live() && can_suspend(object)) {
             let mode = if has_checkpoints(&object) { "last-state" } else { "stateless" };
             let evicts = exit.is_some() || self.why_not_evict(run, &object).await.is_none();
             let options = operator_options([("job.upgrade.last-state.job-cancel.enabled", &(!evicts).to_string())]);
@@ -83,7 +94,7 @@ impl Kubernetes {
         }
         while let Some(object) = seen.take_if(|object| object.is_live()) {
             let failure = object.error().filter(|error| earlier_error.as_deref() != Some(error)).map(operator_error);
-            if object.wants_suspension() && object.is_cancellable() && !object.is_invalid() && failure.is_none() {
+            if object.wants_suspension() && can_suspend(&object) && failure.is_none() {
                 seen = self.next(app, &object).await?;
                 continue;
             } else if let Some(cause) = failure.filter(|_| exit.is_some() && object.is_cancellable()) {

@@ -127,7 +127,8 @@ impl Jobs for Kubernetes {
     }
 
     async fn has_resumed(&self, app: &Application, run: &Run) -> Result<bool> {
-        Ok(self.find(app, run).await?.is_some_and(|object| remains::has_moved_on(&object, run)))
+        let Some(object) = self.find(app, run).await? else { return Ok(false) };
+        Ok(self.has_moved_on(&object, run).await)
     }
 
     async fn prepare(&self, app: &Application, deployment: &Deployment) -> Result<Prepared> {

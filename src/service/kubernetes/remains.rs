@@ -2,7 +2,7 @@
 
 use super::Kubernetes;
 use super::object::Object;
-use crate::ledger::{Ended, Ending, Remains, Run, SnapshotKind};
+use crate::ledger::{Ended, Ending, Remains, Run, Snapshot, SnapshotKind};
 use crate::problem::Result;
 use crate::service::Application;
 use crate::service::flink::directories;
@@ -61,11 +61,18 @@ impl Kubernetes {
             _ => Ended { how, remains },
         })
     }
-}
 
-/// Whether a job whose end is on record runs again, or has run again and saved more.
-pub fn has_moved_on(object: &Object, run: &Run) -> bool {
-    let is_recorded =
-        |path: &str| matches!(&run.ended, Some(Ended { remains: Remains::Snapshot(left), .. }) if left.is_at(path));
-    object.is_live() || object.last_snapshot().is_some_and(|last| !is_recorded(&last.path))
+    /// Whether a job whose end is on record runs again, or has run again and saved more.
+    pub(super) async fn has_moved_on(&self, object: &Object, run: &Run) -> bool {
+        let recorded = match &run.ended {
+            Some(Ended { remains: Remains::Snapshot(left), .. }) => Some(left),
+            _ => None,
+        };
+        let is_new = |last: &Snapshot| !recorded.is_some_and(|left| left.is_at(&last.path));
+        if object.is_live() || object.was_seen_to_end() || recorded.is_none() {
+            return object.is_live() || object.last_snapshot().is_some_and(|last| is_new(&last));
+        }
+        // The operator reports nothing of a job whose pods it has removed.
+        matches!(self.search_directories(run, Some(object)).await, Remains::Snapshot(last) if is_new(&last))
+    }
 }

@@ -19,6 +19,9 @@ use crate::service::{Application, SavepointRequest};
 
 /// How often a checkpoint may be declined because tasks are starting or finishing.
 const MOST_DECLINES: u32 = 12;
+/// The operator fails a snapshot when its own write to the object conflicts with one of ours.
+const COLLISION: &str = "Operation cannot be fulfilled on flinkstatesnapshots";
+const MOST_COLLISIONS: u32 = 3;
 
 impl Kubernetes {
     /// The checkpoint's path, which may be empty, or why there is none.
@@ -91,12 +94,19 @@ impl Kubernetes {
         kind: &str,
         details: Value,
     ) -> Result<Result<String, String>> {
-        let done = self.order(app, object, kind, details).await?;
-        let text = |field: &str| done["status"][field].as_str().unwrap_or_default();
-        let outcome =
-            if text("state") == "COMPLETED" { Ok(text("path").to_owned()) } else { Err(operator_error(text("error"))) };
-        discard(&self.api.collection(SNAPSHOTS, &app.key.scope.project)?, done).await?;
-        Ok(outcome)
+        let mut collisions = 0;
+        loop {
+            let done = self.order(app, object, kind, details.clone()).await?;
+            let text = |field: &str| done["status"][field].as_str().unwrap_or_default().to_owned();
+            let (state, path, error) = (text("state"), text("path"), text("error"));
+            discard(&self.api.collection(SNAPSHOTS, &app.key.scope.project)?, done).await?;
+            if state == "COMPLETED" {
+                return Ok(Ok(path));
+            } else if !error.contains(COLLISION) || collisions == MOST_COLLISIONS {
+                return Ok(Err(operator_error(&error)));
+            }
+            collisions += 1;
+        }
     }
 
     /// Creates a FlinkStateSnapshot, and returns it once it has an outcome.

@@ -23,10 +23,6 @@ impl Kubernetes {
         run: &Run,
         request: &SavepointRequest,
     ) -> Result<Result<Snapshot, StopFailure>> {
-        if run.batch {
-            let cause = "a batch job takes no savepoints".to_owned();
-            return Ok(Err(StopFailure { kind: StopFailureKind::NotRunning, cause }));
-        }
         let mut seen = self.find(app, run).await?;
         if let Some(object) = seen.take_if(|object| !object.wants_suspension()) {
             let options = savepoint_options(&object, request);

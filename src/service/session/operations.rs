@@ -28,7 +28,7 @@ impl Failure {
     }
 
     pub fn is_not_streaming(&self) -> bool {
-        self.0.contains("is not a streaming job")
+        self.0.contains("is not a streaming job") || self.0.contains("Blocking output edge exists")
     }
 
     /// The snapshot could not begin, so the job did not notice it.

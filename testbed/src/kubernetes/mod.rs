@@ -15,6 +15,7 @@ mod volumes;
 pub use backend::Kubernetes;
 use serde_json::Value;
 pub use server::ApiServer;
+pub use stand_in::UNREACHABLE;
 
 const MAIN: &str = "flink-main-container";
 

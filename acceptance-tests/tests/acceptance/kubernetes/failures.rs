@@ -1,9 +1,9 @@
 //! Hand-overs that fail or are killed.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use serde_json::json;
 use testbed::job::{Jar, Quirk, Trigger};
-use testbed::kubernetes::{ApiServer, Kubernetes};
+use testbed::kubernetes::{ApiServer, Kubernetes, UNREACHABLE};
 use testbed::stack::DEPLOYMENT;
 use testbed::wait;
 
@@ -116,6 +116,29 @@ fn last_state_keeps_the_state_of_a_jar_that_discards_its_checkpoints() -> Result
     std::fs::remove_dir_all(damaged)?;
     assert_eq!(stack.deploy()?.build, "4");
     assert!(restored_from()?.contains(&format!("{third}/chk-")));
+    stack.finish_after_failures().map(drop)
+}
+
+#[test]
+fn an_evicted_job_keeps_its_checkpoints_and_resumes_from_the_newest() -> Result<()> {
+    let (mut stack, cluster) = new_stack()?;
+    stack.config.deployment.set("upgrade_mode", "last_state");
+    stack.build(&Jar::new("1").with(Quirk::DiscardsCheckpoints))?;
+    let first = stack.deploy()?.job;
+
+    cluster.patch(&json!({ "metadata": { "annotations": { UNREACHABLE: "true" } } }))?;
+    stack.config.deployment.set("suspended", true);
+    stack.apply()?.succeeded()?;
+
+    // What the job leaves if someone resumes it and suspends it again: the operator reports no path.
+    let directory = stack.files().join(format!("savepoints/checkpoints/{first}"));
+    let mut entries = std::fs::read_dir(&directory)?.flatten().map(|entry| entry.path());
+    let left = entries.find(|path| path.join("_metadata").exists()).context("the checkpoint is gone")?;
+    std::fs::rename(left, directory.join("chk-999"))?;
+
+    stack.config.deployment.set("suspended", false);
+    stack.deploy()?;
+    assert!(stack.workspace.attribute(DEPLOYMENT, "restored_from")?.ends_with("/chk-999"));
     stack.finish_after_failures().map(drop)
 }
 

@@ -85,20 +85,6 @@ fn flink_2_gets_its_arguments_whole_and_is_upgraded() -> Result<()> {
 }
 
 #[test]
-fn a_batch_job_is_healthy_without_a_checkpoint_and_can_be_replaced() -> Result<()> {
-    let (mut stack, _cluster) = new_stack()?;
-    stack.build(&Jar::new("1").with(Quirk::Bounded { records: 100_000 }))?;
-    stack.set_arguments(&["--rate", "10"]);
-    stack.config.deployment.set("flink_configuration", json!({ "execution.runtime-mode": "BATCH" }));
-    stack.apply()?.succeeded()?;
-    stack.replace()?.succeeded()?;
-    assert_eq!(stack.live_jobs()?, [stack.job_id()?]);
-    stack.destroy()?.succeeded()?;
-    assert!(stack.live_jobs()?.is_empty());
-    Ok(())
-}
-
-#[test]
 fn what_cannot_be_honoured_is_refused_by_the_plan() -> Result<()> {
     let (mut stack, _cluster) = new_stack()?;
     let task_manager = json!({ "cpu": "1 core", "memory": "2048m" });

@@ -21,6 +21,8 @@ const RECONCILE_INTERVAL: Duration = Duration::from_secs(60);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
 const RETRY_INTERVAL: Duration = Duration::from_secs(3);
 const JOB_MANAGER_START: Duration = Duration::from_secs(3);
+/// With this annotation, a running job is reported as if its JobManager did not answer.
+pub const UNREACHABLE: &str = "testbed/unreachable";
 const OPTION: &str = "kubernetes.operator";
 
 pub struct Operator {
@@ -33,6 +35,8 @@ pub struct Operator {
     used_job_ids: HashSet<String>,
     /// What became of the snapshots that are still reported as in progress.
     outcomes: HashMap<String, Value>,
+    /// Each operator fails its first snapshot with a conflict.
+    has_collided: bool,
     /// Holds the files of the JobManagers' volumes.
     volumes: Scratch,
 }
@@ -104,9 +108,19 @@ impl Pass {
 
 impl Operator {
     pub fn new(server: &'static ApiServer, namespace: &str, flink: Rest) -> Result<Self> {
-        let (clusters, due, used_job_ids, outcomes) = Default::default();
+        let (clusters, due, used_job_ids, outcomes, has_collided) = Default::default();
         let volumes = Scratch::new("volumes")?;
-        Ok(Self { server, flink, clusters, namespace: namespace.to_owned(), due, used_job_ids, outcomes, volumes })
+        Ok(Self {
+            server,
+            flink,
+            clusters,
+            namespace: namespace.to_owned(),
+            due,
+            used_job_ids,
+            outcomes,
+            has_collided,
+            volumes,
+        })
     }
 
     pub fn spawn(mut self, is_working: Weak<AtomicBool>) {
@@ -161,6 +175,9 @@ impl Operator {
         }
 
         self.observe(&mut pass)?;
+        if !metadata["annotations"][UNREACHABLE].is_null() && pass.state() == "RUNNING" {
+            pass.job()["state"] = json!("RECONCILING");
+        }
         let outcome =
             if validate(&mut pass) { self.write(&pass).and_then(|()| self.reconcile(&mut pass)) } else { Ok(()) };
         if let Err(error) = &outcome {

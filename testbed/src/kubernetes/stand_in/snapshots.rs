@@ -50,6 +50,11 @@ impl Operator {
         };
         report(json!({ "state": "IN_PROGRESS" }))?;
         let outcome = match self.take(spec, &job) {
+            // As when the provider writes to the object during the pass that completes it.
+            Ok(_) if !std::mem::replace(&mut self.has_collided, true) => {
+                let error = "Operation cannot be fulfilled on flinkstatesnapshots.flink.apache.org: the object has been modified";
+                json!({ "state": "FAILED", "error": error })
+            }
             Ok(location) => json!({ "state": "COMPLETED", "path": location }),
             Err(error) => json!({ "state": "FAILED", "error": error.to_string() }),
         };
