@@ -6,9 +6,9 @@ use uuid::Uuid;
 use super::turn::Turn;
 use super::{Handover, messages};
 use crate::clock::Budget;
-use crate::ledger::{Ledger, RequestedSavepoint, SavepointFormat};
+use crate::ledger::{Ledger, RequestedSavepoint, SavepointFormat, State};
 use crate::problem::{Problem, Result};
-use crate::service::{ApplicationKey, SavepointRequest};
+use crate::service::{Application, ApplicationKey, SavepointRequest};
 
 /// A savepoint to take of a running job.
 #[derive(Clone, Debug)]
@@ -61,9 +61,8 @@ impl Handover {
         let Some(app) = self.service.catalog.application(key).await? else { return Ok(Vec::new()) };
         let mut warnings = Vec::new();
         if let Some(savepoint) = app.ledger.requested_savepoints.iter().find(|known| dispose && known.id == id) {
-            let everyone = self.service.catalog.applications(&key.scope, None).await?;
-            match everyone.iter().find(|other| other.ledger.cannot_lose(&savepoint.path)) {
-                Some(user) => warnings.push(messages::savepoint_in_use(user, &savepoint.path)),
+            match self.dependant(&app, savepoint).await? {
+                Some(user) => warnings.push(messages::savepoint_in_use(&user, &savepoint.path)),
                 None => budget.spend(self.service.jobs.dispose(&app, &savepoint.path)).await?,
             }
         }
@@ -73,6 +72,17 @@ impl Handover {
         };
         self.service.journal.update(key, &forget).await?;
         Ok(warnings)
+    }
+
+    /// An application whose state rests on a savepoint of `app`'s, or may.
+    async fn dependant(&self, app: &Application, savepoint: &RequestedSavepoint) -> Result<Option<Application>> {
+        let review = self.review(app.clone()).await?;
+        // Nothing shows that such a job saved anything later.
+        if review.is_lost() || matches!(review.app.ledger.newest_state(), Some(State::Unknown(_))) {
+            return Ok(Some(review.app));
+        }
+        let everyone = self.service.catalog.applications(&app.key.scope, None).await?;
+        Ok([review.app].into_iter().chain(everyone).find(|other| other.ledger.cannot_lose(&savepoint.path)))
     }
 
     /// Sets how many of the hand-overs' savepoints to keep, and disposes of the rest. Returns warnings.

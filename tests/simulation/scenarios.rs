@@ -159,6 +159,14 @@ fn a_savepoint_that_is_the_newest_state_is_not_disposed_of() {
 }
 
 #[test]
+fn a_savepoint_stays_while_the_state_that_came_after_it_cannot_be_found() {
+    let last_word = faulty(&[TakeSavepoint], Checkpoint, 0, Fault::Meanwhile(Event::Cancel));
+    let first = apply(&[Build(Jar::DropsCheckpoints)]);
+    let reached = holds(Setup::default(), vec![first, last_word, Step::Happen(Event::Restart)]);
+    assert!(reached.iter().any(|path| path == "The savepoint was not disposed of"), "{reached:?}");
+}
+
+#[test]
 fn a_failed_first_deployment_leaves_no_job() {
     for jar in [Jar::ThrowsAfterSubmitting, Jar::SubmitsTwice, Jar::CrashesSoon, Jar::CannotCheckpoint, Jar::TooWide] {
         on_paused_clock(async || {
