@@ -160,8 +160,9 @@ impl Oracle {
         // A take-over stands until a job has carried it on, even if the line has been removed meanwhile.
         let since = self.lives.iter().flatten().rev().find(|life| life.proven).map_or(0, |life| life.intent);
         let pending = self.intents[since.min(number)..].iter().filter(|other| other.application == intent.application);
-        let taken_over =
-            pending.filter_map(|other| other.takes_over).any(|old| self.life(old).newest.contains(&origin));
+        // A job that failed to restore has no life, though it can be named.
+        let mut named_lives = pending.filter_map(|other| self.lives.get(other.takes_over?)?.as_ref());
+        let taken_over = named_lives.any(|old| old.newest.contains(&origin));
         let asked = (intent.stateless && origin.is_none())
             || named
             || (intent.blue_green && self.lives.iter().flatten().any(is_fork));
