@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
@@ -43,7 +43,7 @@ impl Node {
     /// Keeps the log of the pod's main container, and returns the state of that container, which has failed.
     pub fn note_end(&self, pod: &Value, log: &str) -> Value {
         let [namespace, name] = ["namespace", "name"].map(|field| text(&pod["metadata"][field]));
-        let mut logs = self.logs.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut logs = crate::lock(&self.logs);
         logs.insert(format!("/containerLogs/{namespace}/{name}/{MAIN}"), log.to_owned());
         let message = &log[log.ceil_char_boundary(log.len().saturating_sub(MESSAGE_BYTES))..];
         json!({ "terminated": { "exitCode": 1, "reason": "Error", "message": message } })
@@ -56,7 +56,7 @@ impl Node {
         let target = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default();
         let (path, query) = target.split_once('?').unwrap_or((target, ""));
         let query: HashMap<_, _> = form_urlencoded::parse(query.as_bytes()).collect();
-        let log = self.logs.lock().unwrap_or_else(PoisonError::into_inner).get(path).cloned();
+        let log = crate::lock(&self.logs).get(path).cloned();
         let log = log.filter(|_| query.contains_key("previous")).unwrap_or_default();
         let (lines, most) = (log.lines().count(), query.get("tailLines").map_or(Ok(usize::MAX), |most| most.parse())?);
         let tail: String = log.split_inclusive('\n').skip(lines.saturating_sub(most)).collect();

@@ -5,7 +5,7 @@ use std::fs;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::container::Container;
 use crate::flink::Rest;
 use crate::kubernetes::{ApiServer, backend, items, node, text};
+use crate::lock;
 
 /// With these, a JVM resolves only the names in the `hosts` file that the kubelet keeps in its working directory.
 pub const NAME_SERVICE: [&str; 3] =
@@ -50,19 +51,15 @@ impl Kubelet {
     }
 
     pub fn job_managers(&self) -> Vec<Rest> {
-        self.containers().values().filter_map(Container::rest).collect()
+        lock(&self.containers).values().filter_map(Container::rest).collect()
     }
 
     pub(super) fn path(&self, plural: &str) -> String {
         backend::path(&self.namespace, plural)
     }
 
-    fn containers(&self) -> MutexGuard<'_, HashMap<String, Container>> {
-        self.containers.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn tick(&self) -> Result<()> {
-        let (pods, mut containers) = (self.server.list(&self.path("pods"))?, self.containers());
+        let (pods, mut containers) = (self.server.list(&self.path("pods"))?, lock(&self.containers));
         containers.retain(|uid, _| pods.iter().any(|pod| pod["metadata"]["uid"] == *uid));
         let outcomes: Vec<_> = pods.iter().map(|pod| self.sync(pod, &mut containers)).collect();
         outcomes.into_iter().collect()

@@ -7,7 +7,7 @@ mod kubelet;
 
 use std::ffi::OsString;
 use std::fs;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
 
@@ -15,7 +15,7 @@ use self::kubelet::{Kubelet, NAME_SERVICE};
 use super::ApiServer;
 use crate::flink::{self, Rest, Version};
 use crate::process::{Process, Scratch};
-use crate::wait;
+use crate::{lock, wait};
 
 /// The operator's defaults, but for its pauses while a JobManager starts.
 const SETTINGS: &str = "\
@@ -48,7 +48,7 @@ impl Operator {
     }
 
     pub fn set_working(&self, is_working: bool) -> Result<()> {
-        let mut process = self.process.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut process = lock(&self.process);
         *process = None;
         if !is_working {
             return Ok(());
