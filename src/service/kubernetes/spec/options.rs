@@ -119,11 +119,8 @@ pub fn check_fits_on_lines(options: &Options, arguments: &[String]) -> Result<()
         (None, Some(index)) => ("program_args", format!("`program_args[{index}]`")),
         (None, None) => return Ok(()),
     };
-    let detail = format!(
-        "{place} has a `#` or a line break, where the operator would cut it short for Flink 1.x. Pass it in \
-         `kubernetes.env`, encode it, or use Flink 2.0 or later."
-    );
-    Err(Problem::new("A value would not reach the job whole", detail).at(attribute))
+    let why = format!("{place} has a `#` or a line break, where the operator would cut it short for Flink 1.x");
+    Err(not_whole(&why).at(attribute))
 }
 
 /// In that file the arguments are one list. Flink trims each that needs no quotes, and drops an empty one at either end.
@@ -134,11 +131,16 @@ pub fn check_not_trimmed(arguments: &[String]) -> Result<()> {
         text => text.trim_matches(is_blank) != text && !text.contains([';', '\'', '"']),
     };
     let Some((index, _)) = arguments.iter().enumerate().find(is_trimmed) else { return Ok(()) };
-    let detail = format!(
+    let why = format!(
         "Through the operator, Flink 1.x loses the spaces around an argument, and an empty first or last argument, as \
-         it would with `program_args[{index}]`. Pass it in `kubernetes.env`, encode it, or use Flink 2.0 or later."
+         it would with `program_args[{index}]`"
     );
-    Err(Problem::new("A value would not reach the job whole", detail).at("program_args"))
+    Err(not_whole(&why).at("program_args"))
+}
+
+fn not_whole(why: &str) -> Problem {
+    let detail = format!("{why}. Pass it in `kubernetes.env`, encode it, or use Flink 2.0 or later.");
+    Problem::new("A value would not reach the job whole", detail)
 }
 
 /// The operator gives Flink 2.x its options as nested YAML, in which a name cannot be both a value and a group.
